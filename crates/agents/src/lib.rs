@@ -1,0 +1,1 @@
+//! Installs coding agents and translates their protocols into universal events.

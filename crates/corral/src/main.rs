@@ -1,0 +1,3 @@
+//! Runs coding agents in stateful sandboxes and controls them over HTTP.
+
+fn main() {}

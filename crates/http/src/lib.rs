@@ -1,0 +1,1 @@
+//! What every Corral HTTP service shares: errors, access checks and serving.

@@ -1,0 +1,1 @@
+//! The types on Corral's wire, with no I/O.

@@ -1,0 +1,1 @@
+//! Images, layers, the OCI runtime and checkpoints.

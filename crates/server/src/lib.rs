@@ -1,0 +1,1 @@
+//! Sessions, processes and files behind HTTP.

@@ -1,0 +1,1 @@
+//! What Corral's end-to-end tests share.
