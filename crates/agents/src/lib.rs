@@ -1,1 +1,5 @@
 //! Installs coding agents and translates their protocols into universal events.
+
+mod interface;
+
+pub use interface::*;

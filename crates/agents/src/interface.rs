@@ -1,0 +1,126 @@
+//! What a session says to its agent, and hears from it, whichever agent that is.
+
+use std::{path::PathBuf, sync::Arc};
+
+use corral_protocol::{
+    event::{EndDetail, EventData, Question, TurnEndReason, Usage},
+    secret::Vars,
+    session::{CreateSession, PermissionReply},
+};
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+
+/// An `[agents.ID]` table of the config file.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct AgentConfig {
+    /// The program and its arguments. For a built-in id it replaces the program; any other id is an
+    /// ACP agent.
+    #[serde(default)]
+    pub command: Vec<String>,
+    #[serde(default)]
+    pub env: Vars,
+}
+
+/// Everything needed to start an agent for a session.
+#[derive(Clone, Debug)]
+pub struct Launch {
+    pub request: CreateSession,
+    /// The session's folder: absolute, and known to exist.
+    pub directory: PathBuf,
+    pub history: History,
+}
+
+/// Where the agent's conversation comes from. The strings are native session ids.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum History {
+    New,
+    Resume(String),
+    Fork(String),
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Prompt {
+    pub text: String,
+    pub attachments: Vec<AttachedFile>,
+}
+
+/// A file that existed, as a regular file, when the message was accepted.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct AttachedFile {
+    /// Absolute.
+    pub path: PathBuf,
+    pub mime: String,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Command {
+    /// Starts a turn. Sent only between turns, and answered by exactly one [`Update::TurnEnded`]
+    /// unless the agent exits first.
+    Prompt(Prompt),
+    /// Adds to the turn in progress. If that has just ended, the adapter starts another with it and
+    /// says [`Update::TurnStarted`], so the message is never dropped.
+    Steer(Prompt),
+    /// Ends the turn in progress, and with it every pending request. Does nothing between turns.
+    Cancel,
+    Permission {
+        id: String,
+        reply: PermissionReply,
+    },
+    /// `None` declines to answer.
+    Question {
+        id: String,
+        answers: Option<Vec<Vec<String>>>,
+    },
+}
+
+/// The agent's line behind an update: one valid JSON value.
+pub type Raw = Option<Arc<str>>;
+
+/// The session adds the rest: sequences, turn ids, the user's own message, `*.resolved` events,
+/// usage totals, and the closing of items that a turn leaves open.
+#[derive(Clone, Debug, PartialEq)]
+pub enum Update {
+    /// The agent's own id for the conversation, whenever it is learnt or changes.
+    Identified {
+        native_id: String,
+    },
+    /// An item, delta, todo list, error or unparsed line. Item ids must be unique across resumes.
+    Event {
+        data: EventData,
+        raw: Raw,
+    },
+    /// `id` must be unique across resumes, and safe in a URL. After an `always`, the session itself
+    /// approves later requests of the same `scope`, so that it outlives the agent's process.
+    Permission {
+        id: String,
+        action: String,
+        metadata: Option<Value>,
+        scope: String,
+        raw: Raw,
+    },
+    Question {
+        id: String,
+        questions: Vec<Question>,
+        raw: Raw,
+    },
+    /// The agent no longer wants an answer to this permission or question.
+    Withdrawn {
+        id: String,
+    },
+    /// What was used since the last such update.
+    Usage {
+        added: Usage,
+        raw: Raw,
+    },
+    /// A turn began without a [`Command::Prompt`]: after a late steer, or when a background task
+    /// woke the agent.
+    TurnStarted,
+    TurnEnded {
+        reason: TurnEndReason,
+        message: Option<String>,
+        raw: Raw,
+    },
+    /// The process is gone. Always the last update.
+    Exited(EndDetail),
+}

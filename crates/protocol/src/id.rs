@@ -1,0 +1,112 @@
+//! Names that users choose, and ids that Corral makes.
+
+use std::fmt::Write;
+
+/// A name broke the rule of its kind.
+#[derive(Debug, thiserror::Error)]
+#[error("{given:?} is not a valid {kind}: use {rule}")]
+pub struct InvalidName {
+    given: String,
+    kind: &'static str,
+    rule: &'static str,
+}
+
+impl InvalidName {
+    pub(crate) fn new(given: &str, kind: &'static str, rule: &'static str) -> Self {
+        Self { given: given.chars().take(200).collect(), kind, rule }
+    }
+}
+
+/// Defines a string type that can only hold what `$valid` accepts.
+macro_rules! name {
+    ($(#[$doc:meta])* $name:ident, $kind:literal, $rule:expr, $valid:expr) => {
+        $(#[$doc])*
+        #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+        #[derive(serde::Serialize, serde::Deserialize, utoipa::ToSchema)]
+        #[serde(try_from = "String")]
+        pub struct $name(String);
+
+        impl $name {
+            pub fn as_str(&self) -> &str {
+                &self.0
+            }
+        }
+
+        impl TryFrom<String> for $name {
+            type Error = $crate::id::InvalidName;
+
+            fn try_from(text: String) -> Result<Self, Self::Error> {
+                if $valid(&text) { Ok(Self(text)) } else { Err(Self::Error::new(&text, $kind, $rule)) }
+            }
+        }
+
+        impl std::str::FromStr for $name {
+            type Err = $crate::id::InvalidName;
+
+            fn from_str(text: &str) -> Result<Self, Self::Err> {
+                text.to_owned().try_into()
+            }
+        }
+
+        impl std::fmt::Display for $name {
+            fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+                f.pad(&self.0)
+            }
+        }
+    };
+}
+
+const PLAIN: &str = "1 to 128 letters, digits, `-`, `_`, `.` or `:`, starting with a letter or digit";
+
+/// Safe as a path segment, a file name and a command's argument.
+fn is_plain(text: &str) -> bool {
+    text.len() <= 128
+        && text.starts_with(|c: char| c.is_ascii_alphanumeric())
+        && text.bytes().all(|b| b.is_ascii_alphanumeric() || b"-_.:".contains(&b))
+}
+
+name!(
+    /// A session's id, chosen by the caller.
+    SessionId, "session id", PLAIN, is_plain
+);
+name!(
+    /// A built-in agent such as `claude`, or one named in the config.
+    AgentId, "agent id", PLAIN, is_plain
+);
+
+/// A new id such as `turn_3f9a…`, with 80 random bits.
+///
+/// They come from the kernel each time, because clones of a sandbox would repeat the output of a
+/// generator kept in memory.
+pub fn fresh(prefix: &str) -> String {
+    format!("{prefix}_{}", random_hex::<10>())
+}
+
+/// `BYTES` random bytes from the kernel, in hexadecimal.
+pub fn random_hex<const BYTES: usize>() -> String {
+    let mut bytes = [0; BYTES];
+    getrandom::fill(&mut bytes).expect("the kernel gives random numbers");
+    hex(&bytes)
+}
+
+pub fn hex(bytes: &[u8]) -> String {
+    bytes.iter().fold(String::with_capacity(bytes.len() * 2), |mut text, byte| {
+        let _ = write!(text, "{byte:02x}");
+        text
+    })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn an_id_cannot_be_a_path_or_a_flag() {
+        for bad in ["", ".", "..", "a/b", "-rf", "a b", "a\n", "한글", &"a".repeat(129)] {
+            assert!(bad.parse::<SessionId>().is_err(), "{bad:?}");
+        }
+        for good in ["demo", "7", "user:42.run_1-b"] {
+            assert_eq!(good.parse::<SessionId>().unwrap().as_str(), good);
+        }
+    }
+}

@@ -1,0 +1,215 @@
+//! Sessions, and the requests that drive them.
+
+use std::collections::BTreeMap;
+
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+use utoipa::ToSchema;
+
+use crate::{
+    Time,
+    event::{Question, Todo},
+    id::{AgentId, SessionId},
+    secret::Vars,
+};
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, ToSchema)]
+#[serde(rename_all = "camelCase", deny_unknown_fields)]
+pub struct CreateSession {
+    pub agent: AgentId,
+    /// One of the agent's modes.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub agent_mode: Option<String>,
+    #[serde(default)]
+    pub permission_mode: PermissionMode,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub model: Option<String>,
+    /// The folder to work in. By default, the server's working folder.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub directory: Option<String>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub title: Option<String>,
+    /// Added to the agent's environment. Never sent back.
+    #[serde(default, skip_serializing_if = "Vars::is_empty")]
+    pub env: Vars,
+    /// MCP servers, by name.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub mcp: BTreeMap<String, McpServer>,
+    /// Refused unless the agent's `capabilities.skills` is true.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub skills: Option<Value>,
+    /// Refused unless the agent's `capabilities.hooks` is true.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub hooks: Option<Value>,
+}
+
+impl CreateSession {
+    /// A session with every default.
+    pub fn new(agent: AgentId) -> Self {
+        Self {
+            agent,
+            agent_mode: None,
+            permission_mode: PermissionMode::Default,
+            model: None,
+            directory: None,
+            title: None,
+            env: Vars::default(),
+            mcp: BTreeMap::new(),
+            skills: None,
+            hooks: None,
+        }
+    }
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
+#[serde(rename_all = "camelCase")]
+pub enum PermissionMode {
+    /// Ask before changing a file or running a command.
+    #[default]
+    Default,
+    /// Change files unasked; ask before a command.
+    AcceptEdits,
+    /// Look and plan; change nothing.
+    Plan,
+    /// Never ask.
+    Bypass,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
+#[serde(tag = "type", rename_all = "camelCase", deny_unknown_fields)]
+pub enum McpServer {
+    /// A program that speaks MCP on its standard input and output.
+    Local {
+        command: String,
+        #[serde(default)]
+        args: Vec<String>,
+        #[serde(default)]
+        env: Vars,
+    },
+    /// A server that speaks MCP over HTTP.
+    Remote {
+        url: String,
+        #[serde(default)]
+        headers: Vars,
+    },
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, ToSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct Session {
+    pub id: SessionId,
+    pub agent: AgentId,
+    pub agent_mode: Option<String>,
+    pub permission_mode: PermissionMode,
+    pub model: Option<String>,
+    pub directory: String,
+    pub title: Option<String>,
+    pub native_session_id: Option<String>,
+    pub forked_from: Option<SessionId>,
+    pub status: SessionStatus,
+    /// The turn in progress.
+    pub turn_id: Option<String>,
+    /// The turns that wait behind it, in order.
+    pub queued_turn_ids: Vec<String>,
+    pub pending_permissions: Vec<PendingPermission>,
+    pub pending_questions: Vec<PendingQuestion>,
+    pub todos: Vec<Todo>,
+    pub usage: SessionUsage,
+    /// This is the session's state after that event. Pass it as `offset` to follow from here.
+    pub last_sequence: u64,
+    pub created_at: Time,
+    pub updated_at: Time,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
+#[serde(rename_all = "camelCase")]
+pub enum SessionStatus {
+    Idle,
+    Running,
+    /// A permission or a question waits for an answer.
+    Waiting,
+    Ended,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, ToSchema)]
+pub struct PendingPermission {
+    pub id: String,
+    pub action: String,
+    pub metadata: Option<Value>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
+pub struct PendingQuestion {
+    pub id: String,
+    pub questions: Vec<Question>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, ToSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct SessionUsage {
+    pub input_tokens: u64,
+    pub output_tokens: u64,
+    pub cost_usd: Option<f64>,
+}
+
+#[derive(Debug, Serialize, Deserialize, ToSchema)]
+pub struct SessionList {
+    pub sessions: Vec<Session>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
+#[serde(deny_unknown_fields)]
+pub struct SendMessage {
+    pub message: String,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub attachments: Vec<Attachment>,
+    /// Join the turn in progress, if there is one, instead of waiting behind it.
+    #[serde(default)]
+    pub steer: bool,
+}
+
+/// A file on the server's machine. Upload it first with `PUT /v1/fs/file`.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
+#[serde(deny_unknown_fields)]
+pub struct Attachment {
+    /// Absolute, or relative to the session's folder.
+    pub path: String,
+    /// By default, guessed from the name.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub mime: Option<String>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct MessageAccepted {
+    pub turn_id: String,
+    /// Every event that the message causes has a sequence above this.
+    pub offset: u64,
+}
+
+#[derive(Debug, Serialize, Deserialize, ToSchema)]
+#[serde(deny_unknown_fields)]
+pub struct ReplyPermission {
+    pub reply: PermissionReply,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
+#[serde(rename_all = "camelCase")]
+pub enum PermissionReply {
+    Once,
+    Always,
+    Reject,
+}
+
+#[derive(Debug, Serialize, Deserialize, ToSchema)]
+#[serde(deny_unknown_fields)]
+pub struct ReplyQuestion {
+    /// One list of answers for each question.
+    pub answers: Vec<Vec<String>>,
+}
+
+#[derive(Debug, Serialize, Deserialize, ToSchema)]
+#[serde(deny_unknown_fields)]
+pub struct ForkSession {
+    pub id: SessionId,
+}
