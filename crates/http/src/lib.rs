@@ -1,1 +1,16 @@
 //! What every Corral HTTP service shares: errors, access checks and serving.
+
+mod access;
+mod error;
+mod extract;
+mod routes;
+mod serve;
+pub mod sse;
+
+pub use access::{Access, Token};
+pub use error::{ApiError, ApiResult, with_fallbacks};
+pub use extract::{Json, MAX_JSON_BYTES, Path, Query};
+#[doc(hidden)]
+pub use pastey::paste;
+pub use routes::Routes;
+pub use serve::{serve, serve_connection};

@@ -1,0 +1,91 @@
+//! Extractors like axum's, whose refusals are problems that name the field at fault.
+
+use std::fmt::Display;
+
+use axum::{
+    extract::{FromRequest, FromRequestParts, Request},
+    http::request::Parts,
+    response::{IntoResponse, Response},
+};
+use corral_protocol::ProblemKind;
+use futures_util::StreamExt;
+use serde::{Serialize, de::DeserializeOwned};
+
+use crate::ApiError;
+
+/// The largest JSON request. Files have routes of their own, with no limit.
+pub const MAX_JSON_BYTES: usize = 16 << 20;
+
+/// A JSON body. An empty one reads as `{}`.
+///
+/// The content type is not checked, so `curl -d` works; the `Origin` check is what stops a web
+/// page's forms.
+pub struct Json<T>(pub T);
+
+impl<S: Send + Sync, T: DeserializeOwned> FromRequest<S> for Json<T> {
+    type Rejection = ApiError;
+
+    async fn from_request(request: Request, _: &S) -> Result<Self, ApiError> {
+        let mut chunks = request.into_body().into_data_stream();
+        let mut body = Vec::new();
+        while let Some(chunk) = chunks.next().await {
+            let chunk = chunk.map_err(|error| invalid("the body did not arrive whole", error))?;
+            if body.len() + chunk.len() > MAX_JSON_BYTES {
+                let limit = MAX_JSON_BYTES >> 20;
+                let detail =
+                    format!("a JSON body may be {limit} MiB at most; upload large content as a file");
+                return Err(ProblemKind::TooLarge.with(detail).into());
+            }
+            body.extend_from_slice(&chunk);
+        }
+        parse(&body).map(Self)
+    }
+}
+
+fn parse<T: DeserializeOwned>(body: &[u8]) -> Result<T, ApiError> {
+    let body = body.strip_prefix("\u{feff}".as_bytes()).unwrap_or(body).trim_ascii();
+    let mut json = serde_json::Deserializer::from_slice(if body.is_empty() { b"{}" } else { body });
+    let value =
+        serde_path_to_error::deserialize(&mut json).map_err(|error| invalid("bad JSON body", error))?;
+    json.end().map_err(|error| invalid("bad JSON body", error))?;
+    Ok(value)
+}
+
+impl<T: Serialize> IntoResponse for Json<T> {
+    fn into_response(self) -> Response {
+        axum::Json(self.0).into_response()
+    }
+}
+
+pub struct Query<T>(pub T);
+
+impl<S: Send + Sync, T: DeserializeOwned> FromRequestParts<S> for Query<T> {
+    type Rejection = ApiError;
+
+    async fn from_request_parts(parts: &mut Parts, _: &S) -> Result<Self, ApiError> {
+        let pairs = form_urlencoded::parse(parts.uri.query().unwrap_or_default().as_bytes());
+        serde_path_to_error::deserialize(serde_urlencoded::Deserializer::new(pairs))
+            .map(Self)
+            .map_err(|error| invalid("bad query", error))
+    }
+}
+
+pub struct Path<T>(pub T);
+
+impl<S: Send + Sync, T: DeserializeOwned + Send> FromRequestParts<S> for Path<T> {
+    type Rejection = ApiError;
+
+    async fn from_request_parts(parts: &mut Parts, state: &S) -> Result<Self, ApiError> {
+        match axum::extract::Path::from_request_parts(parts, state).await {
+            Ok(axum::extract::Path(value)) => Ok(Self(value)),
+            Err(rejection) => Err(ProblemKind::InvalidRequest.with(rejection.body_text()).into()),
+        }
+    }
+}
+
+fn invalid(what: &str, error: impl Display) -> ApiError {
+    // A parser quotes what it choked on, which can be megabytes.
+    let mut cause = error.to_string();
+    cause.truncate(cause.floor_char_boundary(1000));
+    ProblemKind::InvalidRequest.with(format!("{what}: {cause}")).into()
+}
