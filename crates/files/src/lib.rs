@@ -1,1 +1,20 @@
 //! Reads and writes files, whole or not at all.
+//!
+//! Everything here blocks, and has the rights of the calling thread.
+
+mod entries;
+mod error;
+mod pack;
+mod read;
+mod staging;
+mod unpack;
+mod write;
+
+pub use entries::{create_folder, delete, list, rename, stat};
+pub use error::FileError;
+pub use pack::pack;
+pub use read::Source;
+pub use unpack::{OutsideLinks, unpack};
+pub use write::write;
+
+pub type Result<T> = std::result::Result<T, FileError>;

@@ -77,30 +77,32 @@ impl Child {
     }
 
     /// Hands `sink` all that was written before the child exited. Returns the stream if it is still open.
-    pub(crate) async fn read_until_exit(
-        &self,
-        output: Option<Output>,
-        mut sink: impl FnMut(&[u8]),
-    ) -> Option<Output> {
+    async fn read_until_exit(&self, output: Option<Output>, mut sink: impl FnMut(&[u8])) -> Option<Output> {
         let output = output?;
         tokio::select! {
             () = output.read_to_close(&mut sink) => return None,
             _ = self.wait() => {}
         }
-        // Bounded, since a background process may write as fast as this reads.
-        let (mut buffer, mut total) = (vec![0; READ_BYTES], 0);
-        while total < PIPE_BYTES
-            && let count @ 1.. = output.read_now(&mut buffer)
-        {
-            sink(&buffer[..count]);
-            total += count;
-        }
+        output.drain(sink);
         Some(output)
     }
 }
 
 impl Output {
-    pub(crate) async fn read_to_close(&self, mut sink: impl FnMut(&[u8])) {
+    /// Hands `sink` what is in the stream now. After the child's exit, that is all the child wrote.
+    pub fn drain(&self, mut sink: impl FnMut(&[u8])) {
+        // Bounded, since a background process may write as fast as this reads.
+        let (mut buffer, mut total) = (vec![0; READ_BYTES], 0);
+        while total < PIPE_BYTES
+            && let count @ 1.. = self.read_now(&mut buffer)
+        {
+            sink(&buffer[..count]);
+            total += count;
+        }
+    }
+
+    /// Hands `sink` all output, until the stream's last writer has gone.
+    pub async fn read_to_close(&self, mut sink: impl FnMut(&[u8])) {
         let mut buffer = vec![0; READ_BYTES];
         while let count @ 1.. = self.read_some(&mut buffer).await {
             sink(&buffer[..count]);

@@ -140,6 +140,12 @@ impl Tree {
         self.wait().await
     }
 
+    /// Sends SIGTERM to the whole tree. Returns whether all were gone within `limit`.
+    pub async fn ask_to_end(&self, limit: Duration) -> bool {
+        let tree = self.clone();
+        self.supervisor.ask_to_end(&move || tree.scope(), limit).await.is_empty()
+    }
+
     /// Sends SIGKILL to the whole tree. Returns when all are gone.
     pub async fn kill(&self) -> Exit {
         self.end(Duration::ZERO).await

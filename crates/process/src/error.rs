@@ -1,6 +1,10 @@
 use std::io;
 use std::path::PathBuf;
 
+use corral_protocol::{Problem, ProblemKind};
+
+use crate::UserError;
+
 /// Why a child did not start.
 #[derive(Debug, thiserror::Error)]
 pub enum SpawnError {
@@ -21,5 +25,27 @@ pub enum SpawnError {
 impl SpawnError {
     pub(crate) fn during<E: Into<io::Error>>(step: &'static str) -> impl Fn(E) -> Self {
         move |cause| Self::System { step, cause: cause.into() }
+    }
+}
+
+impl From<SpawnError> for Problem {
+    fn from(error: SpawnError) -> Self {
+        match &error {
+            SpawnError::User { .. } => ProblemKind::Forbidden,
+            // Out of processes, descriptors or memory.
+            SpawnError::System { .. } => ProblemKind::Unavailable,
+            _ => ProblemKind::InvalidRequest,
+        }
+        .with(error)
+    }
+}
+
+impl From<UserError> for Problem {
+    fn from(error: UserError) -> Self {
+        match &error {
+            UserError::Unknown(_) => ProblemKind::InvalidRequest,
+            UserError::Refused { .. } => ProblemKind::Forbidden,
+        }
+        .with(error)
     }
 }

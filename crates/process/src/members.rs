@@ -138,10 +138,11 @@ impl Scope {
     }
 }
 
-/// Returns how many took the signal. One that has just ended, or has become another user's, does not.
-pub(crate) fn send<'a>(processes: impl IntoIterator<Item = &'a Process>, signal: Signal) -> usize {
-    let pids = processes.into_iter().filter_map(|process| Pid::from_raw(process.pid));
-    pids.filter(|pid| kill_process(*pid, signal).is_ok()).count()
+pub(crate) fn send<'a>(processes: impl IntoIterator<Item = &'a Process>, signal: Signal) {
+    for pid in processes.into_iter().filter_map(|process| Pid::from_raw(process.pid)) {
+        // It may have ended just now.
+        let _ = kill_process(pid, signal);
+    }
 }
 
 fn scan() -> Vec<Entry> {

@@ -104,15 +104,7 @@ impl Supervisor {
     ) {
         let mut left = HashSet::new();
         if !grace.is_zero() {
-            let asked = scope.clone();
-            let ask = move |_: &mut Children| {
-                let found = asked().members(&HashSet::new());
-                // A stopped process acts on SIGTERM only once it runs again.
-                members::send(&found, Signal::TERM);
-                members::send(&found, Signal::CONT);
-                found
-            };
-            left = self.outwait(&scope, self.call(ask).await, grace).await;
+            left = self.ask_to_end(&scope, grace).await;
             if left.is_empty() {
                 return;
             }
@@ -124,6 +116,23 @@ impl Supervisor {
         if survivors > 0 {
             tracing::warn!(survivors, "processes outlived SIGKILL");
         }
+    }
+
+    /// Sends SIGTERM to every member, and returns those still alive after `limit`.
+    pub async fn ask_to_end(
+        &self,
+        scope: &(impl Fn() -> Scope + Clone + Send + 'static),
+        limit: Duration,
+    ) -> HashSet<members::Process> {
+        let asked = scope.clone();
+        let ask = move |_: &mut Children| {
+            let found = asked().members(&HashSet::new());
+            // A stopped process acts on SIGTERM only once it runs again.
+            members::send(&found, Signal::TERM);
+            members::send(&found, Signal::CONT);
+            found
+        };
+        self.outwait(scope, self.call(ask).await, limit).await
     }
 
     /// Returns the members still alive after `limit`. Nothing reports a grandchild's end, so it polls.

@@ -6,6 +6,8 @@ use std::{fs, io};
 use rustix::process::{Gid, Uid, getegid, geteuid, getgroups};
 use rustix::thread::{set_thread_groups, set_thread_res_gid, set_thread_res_uid};
 
+use crate::Profile;
+
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct User {
     pub name: String,
@@ -25,8 +27,11 @@ pub enum UserError {
 }
 
 impl User {
-    /// Finds a user by name or numeric id. An id needs no account, and neither does `root`. Blocks.
+    /// Finds a user by name or numeric id. An id, `root` and the default user need no account. Blocks.
     pub fn lookup(name: &str) -> Result<Self, UserError> {
+        if let Some(default) = Profile::current().user.as_ref().filter(|user| user.name == name) {
+            return Ok(default.clone());
+        }
         let read = |path| String::from_utf8_lossy(&fs::read(path).unwrap_or_default()).into_owned();
         Self::find(name, &read("/etc/passwd"), &read("/etc/group"))
             .ok_or_else(|| UserError::Unknown(name.to_owned()))

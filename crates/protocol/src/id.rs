@@ -73,6 +73,10 @@ name!(
     /// A built-in agent such as `claude`, or one named in the config.
     AgentId, "agent id", PLAIN, is_plain
 );
+name!(
+    /// A lasting process's id, made by the server.
+    ProcessId, "process id", PLAIN, is_plain
+);
 
 /// A new id such as `turn_3f9a…`, with 80 random bits.
 ///

@@ -5,11 +5,14 @@
 
 pub mod agent;
 pub mod event;
+pub mod fs;
 pub mod id;
 pub mod item;
 pub mod problem;
+pub mod process;
 pub mod secret;
 pub mod session;
+pub mod terminal;
 pub mod time;
 
 pub use problem::{Problem, ProblemKind};

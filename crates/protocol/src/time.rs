@@ -28,6 +28,13 @@ impl Time {
     }
 }
 
+impl From<std::time::SystemTime> for Time {
+    /// A time that cannot be written, as a file may have, becomes the epoch.
+    fn from(time: std::time::SystemTime) -> Self {
+        Self(time.try_into().unwrap_or(Timestamp::UNIX_EPOCH))
+    }
+}
+
 impl fmt::Display for Time {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(f, "{:.3}", self.0)

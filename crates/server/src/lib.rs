@@ -1,1 +1,4 @@
 //! Sessions, processes and files behind HTTP.
+
+pub mod files;
+pub mod processes;

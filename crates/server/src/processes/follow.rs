@@ -1,0 +1,87 @@
+//! A process's log as one answer, or as server-sent events.
+
+use std::{io::Write, sync::Arc};
+
+use axum::{
+    http::HeaderMap,
+    response::{IntoResponse, Response},
+};
+use bytes::Bytes;
+use corral_http::{Json, sse};
+use corral_protocol::{
+    Problem, ProblemKind,
+    process::{LogStream, ProcessLogsQuery, ProcessLogsResponse},
+};
+use futures_util::{StreamExt, stream};
+use serde::Serialize;
+use serde_json::json;
+use tokio_util::sync::CancellationToken;
+
+use super::{
+    log::{Batch, Log},
+    process::Process,
+};
+
+pub fn respond(
+    process: &Process,
+    query: &ProcessLogsQuery,
+    headers: &HeaderMap,
+    stop: CancellationToken,
+) -> Result<Response, Problem> {
+    let everything = if process.require_terminal().is_ok() { LogStream::Pty } else { LogStream::Combined };
+    let (log, stream) = (&process.log, query.stream.unwrap_or(everything));
+    let tail = query.tail.map_or(0, |count| log.before_tail(stream, count));
+    let cursor = sse::cursor(headers, query.since.unwrap_or(0).max(tail))?;
+    if cursor > log.last_sequence() {
+        let detail = format!("the log ends at entry {}, before the cursor {cursor}", log.last_sequence());
+        return Err(ProblemKind::InvalidRequest.with(detail));
+    }
+    if query.follow {
+        return Ok(follow(log.clone(), stream, cursor, stop));
+    }
+    let batch = log.read(cursor, usize::MAX);
+    let entries =
+        batch.entries.iter().filter(|entry| entry.is_in(stream)).map(|entry| entry.on_the_wire()).collect();
+    let process_id = process.id().clone();
+    Ok(Json(ProcessLogsResponse { process_id, stream, entries, truncated: batch.skipped > 0 })
+        .into_response())
+}
+
+fn follow(log: Arc<Log>, stream: LogStream, cursor: u64, stop: CancellationToken) -> Response {
+    let frames = stream::unfold(Some(cursor), move |cursor| {
+        let log = log.clone();
+        async move {
+            let cursor = cursor?;
+            let batch = log.next(cursor).await;
+            let next = batch.entries.last().map_or(cursor, |entry| entry.sequence);
+            Some((render(&batch, stream, cursor), batch.exit.is_none().then_some(next)))
+        }
+    });
+    let frames = frames.filter(|frames| std::future::ready(!frames.is_empty()));
+    sse::respond(frames.map(Ok).take_until(stop.cancelled_owned()))
+}
+
+fn render(batch: &Batch, stream: LogStream, cursor: u64) -> Bytes {
+    let mut out = Vec::new();
+    if batch.skipped > 0 {
+        event(&mut out, "truncated", Some(cursor + batch.skipped), &json!({ "skipped": batch.skipped }));
+    }
+    for entry in batch.entries.iter().filter(|entry| entry.is_in(stream)) {
+        event(&mut out, "log", Some(entry.sequence), &entry.on_the_wire());
+    }
+    if let Some(exit) = &batch.exit {
+        event(&mut out, "exit", None, exit);
+    }
+    out.into()
+}
+
+/// Neither a `Vec` nor these types can fail to be written.
+fn event(out: &mut Vec<u8>, name: &str, id: Option<u64>, data: &impl Serialize) {
+    let _ = writeln!(out, "event: {name}");
+    if let Some(id) = id {
+        let _ = writeln!(out, "id: {id}");
+    }
+    out.extend_from_slice(b"data: ");
+    let _ = serde_json::to_writer(&mut *out, data);
+    out.extend_from_slice(b"\n\n");
+}
