@@ -9,16 +9,27 @@ use std::convert::Infallible;
 use std::ffi::{CString, c_char, c_int, c_void};
 use std::mem::MaybeUninit;
 use std::os::fd::OwnedFd;
+use std::sync::OnceLock;
 use std::{io, ptr};
 
 use rustix::fs::{Mode, OFlags};
 use rustix::io::Errno;
-use rustix::process::{self, Gid, Pid, Signal, Uid};
+use rustix::process::{self, Gid, Pid, Resource, Rlimit, Signal, Uid};
 use rustix::{stdio, thread};
 
 /// Work is killed for memory before the server is.
 const OOM_SCORE_ADJ: &[u8] = b"500";
 const STACK_BYTES: usize = 64 * 1024;
+
+/// The limit on open files that this process was started with, once it has raised its own.
+static INHERITED_FILE_LIMIT: OnceLock<Rlimit> = OnceLock::new();
+
+/// Each child takes three descriptors, and the usual limit is 1,024. Children get that limit back, as a
+/// program that uses `select` relies on it.
+pub(crate) fn raise_file_limit() {
+    let inherited = *INHERITED_FILE_LIMIT.get_or_init(|| process::getrlimit(Resource::Nofile));
+    let _ = process::setrlimit(Resource::Nofile, Rlimit { current: inherited.maximum, ..inherited });
+}
 
 /// Everything the child needs, made beforehand because the child may not allocate.
 pub(crate) struct Plan {
@@ -133,6 +144,10 @@ fn prepare(plan: &Plan) -> rustix::io::Result<()> {
         let _ = rustix::io::write(score, OOM_SCORE_ADJ);
     }
     close_the_rest();
+    if let Some(limit) = INHERITED_FILE_LIMIT.get() {
+        // This fails only if the limit has been lowered since, as by a restore.
+        let _ = process::setrlimit(Resource::Nofile, *limit);
+    }
     Ok(())
 }
 

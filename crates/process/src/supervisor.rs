@@ -39,6 +39,7 @@ static SUPERVISOR: OnceLock<Supervisor> = OnceLock::new();
 /// Returns how many processes were left. Blocks while it reads `/proc`.
 pub fn adopt_orphans(data_dir: &Path) -> io::Result<usize> {
     set_child_subreaper(Some(getpid()))?;
+    exec::raise_file_limit();
     Marker::claim(data_dir)?;
     Ok(Scope::Leftovers.kill(&HashSet::new()).len())
 }
