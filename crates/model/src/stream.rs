@@ -1,0 +1,26 @@
+//! Server-sent events, as both APIs frame them.
+
+use std::{convert::Infallible, time::Duration};
+
+use axum::{
+    body::Body,
+    http::header::CONTENT_TYPE,
+    response::{IntoResponse, Response},
+};
+use futures_util::{StreamExt, stream};
+use serde_json::Value;
+
+const STALL: Duration = Duration::from_secs(60);
+
+/// Sends `events`, each named by its `type`. A stalled answer then stays open, unfinished.
+pub fn respond(events: Vec<Value>, stall: bool) -> Response {
+    let frame = |event: Value| format!("event: {}\ndata: {event}\n\n", event["type"].as_str().unwrap_or(""));
+    let pause = stream::iter(stall.then_some(STALL)).then(tokio::time::sleep).map(|()| String::new());
+    let frames = stream::iter(events).map(frame).chain(pause).map(Ok::<_, Infallible>);
+    ([(CONTENT_TYPE, "text/event-stream")], Body::from_stream(frames)).into_response()
+}
+
+/// The pieces in which a text is streamed.
+pub fn words(text: &str) -> impl Iterator<Item = &str> {
+    text.split_inclusive(' ')
+}
