@@ -1,6 +1,9 @@
 //! What a session says to its agent, and hears from it, whichever agent that is.
 
-use std::{path::PathBuf, sync::Arc};
+use std::{
+    path::{Component, Path, PathBuf},
+    sync::Arc,
+};
 
 use corral_protocol::{
     event::{EndDetail, EventData, Question, TurnEndReason, Usage},
@@ -29,6 +32,14 @@ pub struct Launch {
     /// The session's folder: absolute, and known to exist.
     pub directory: PathBuf,
     pub history: History,
+}
+
+impl Launch {
+    /// Whether `path`, as it is spelled, lies in the session's folder.
+    pub(crate) fn contains(&self, path: &str) -> bool {
+        let climbs = Path::new(path).components().any(|part| part == Component::ParentDir);
+        !climbs && self.directory.join(path).starts_with(&self.directory)
+    }
 }
 
 /// Where the agent's conversation comes from. The strings are native session ids.

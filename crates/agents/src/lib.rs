@@ -1,5 +1,30 @@
 //! Installs coding agents and translates their protocols into universal events.
+//!
+//! An agent is one entry in `catalog`, and a module with its `Adapter`: a state machine that does no
+//! I/O. The `driver` does that for all of them.
 
+mod acp;
+mod adapter;
+mod agents;
+mod catalog;
+mod claude;
+mod codex;
+pub mod credentials;
+mod driver;
+mod files;
+mod install;
 mod interface;
 
+pub use agents::Agents;
+pub use driver::Agent;
 pub use interface::*;
+
+/// Runs file work off the async threads.
+async fn blocking<T: Send + 'static>(work: impl FnOnce() -> T + Send + 'static) -> T {
+    match tokio::task::spawn_blocking(work).await {
+        Ok(result) => result,
+        Err(error) if error.is_panic() => std::panic::resume_unwind(error.into_panic()),
+        // The runtime is shutting down, and is about to drop the caller too.
+        Err(_) => std::future::pending().await,
+    }
+}

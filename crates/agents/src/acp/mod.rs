@@ -1,0 +1,175 @@
+//! The Agent Client Protocol, version 1: any agent named in the config, and `mock`.
+
+mod chunk;
+mod requests;
+mod setup;
+mod updates;
+
+use std::collections::{BTreeMap, HashMap};
+
+use corral_protocol::{
+    agent::Capabilities,
+    event::{TurnEndReason, Usage},
+};
+use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, percent_encode};
+use serde_json::{Value, json};
+
+use crate::{
+    Launch,
+    adapter::{
+        Adapter, Lenient, Message, Outbox, Unknown,
+        items::{Calls, Stream},
+        rpc::{self, Failure, Incoming, Rpc},
+    },
+};
+
+/// The most that the protocol carries. The handshake narrows it to what the agent has.
+pub const CAPABILITIES: Capabilities = Capabilities {
+    reasoning: true,
+    permissions: true,
+    questions: true,
+    plan_mode: true,
+    todos: true,
+    usage: true,
+    cost: true,
+    images: true,
+    file_attachments: true,
+    sub_agents: false,
+    steer: true,
+    cancel: true,
+    resume: true,
+    fork: true,
+    mcp: true,
+    skills: false,
+    hooks: false,
+};
+
+const ESCAPED_IN_PATHS: &AsciiSet = &NON_ALPHANUMERIC.remove(b'/').remove(b'.').remove(b'-').remove(b'_');
+
+pub fn adapter(launch: &Launch) -> Box<dyn Adapter> {
+    Box::new(Acp {
+        launch: launch.clone(),
+        rpc: Rpc::default(),
+        setup: Some(setup::Setup::default()),
+        session: String::new(),
+        stream: Stream::default(),
+        message_id: None,
+        calls: Calls::default(),
+        tools: HashMap::new(),
+        pending: BTreeMap::new(),
+        cost: 0.0,
+    })
+}
+
+struct Acp {
+    launch: Launch,
+    rpc: Rpc<Sent>,
+    /// `None` once the agent is ready.
+    setup: Option<setup::Setup>,
+    session: String,
+    stream: Stream,
+    message_id: Option<String>,
+    calls: Calls,
+    /// What is known of each open call: an update holds only the fields that changed.
+    tools: HashMap<String, Value>,
+    pending: BTreeMap<String, requests::Pending>,
+    /// The last total that the agent reported.
+    cost: f64,
+}
+
+enum Sent {
+    Setup(setup::Step),
+    Prompt,
+    Steer(Message),
+}
+
+impl Adapter for Acp {
+    fn open(&mut self, out: &mut Outbox) {
+        self.initialize(out);
+    }
+
+    fn read(&mut self, line: &str, out: &mut Outbox) -> Result<(), Unknown> {
+        if let Some(chunk) = chunk::parse(line) {
+            self.chunk(&chunk, out);
+            return Ok(());
+        }
+        match self.rpc.parse(line)? {
+            Incoming::Response(Sent::Setup(step), result) => self.continue_setup(step, result, out),
+            Incoming::Response(Sent::Prompt, result) => self.end_turn(result, out),
+            Incoming::Response(Sent::Steer(message), result) => {
+                if result.is_err() || result.is_ok_and(|result| result["outcome"] == "promptRequired") {
+                    out.defer(message);
+                }
+            }
+            Incoming::Request { id, method, params } => match method.as_str() {
+                "session/request_permission" => self.ask_permission(id, &params, out),
+                "elicitation/create" => self.ask_question(id, &params, out),
+                _ => return rpc::reject(&id, out),
+            },
+            Incoming::Notification { method, params } => match method.as_str() {
+                "session/update" => return self.update(&params["update"], out),
+                "$/cancel_request" => self.withdraw(&params["requestId"], out),
+                _ => return Err(Unknown),
+            },
+        }
+        Ok(())
+    }
+
+    fn prompt(&mut self, message: Message, out: &mut Outbox) {
+        let params = json!({"sessionId": self.session, "prompt": blocks(&message)});
+        self.rpc.request(Sent::Prompt, "session/prompt", params, out);
+    }
+
+    fn steer(&mut self, message: Message, out: &mut Outbox) {
+        // Without this, an idle agent would start a turn whose end it never reports.
+        let meta = json!({"steering": {"idleBehavior": "promptRequired"}});
+        let params = json!({"sessionId": self.session, "prompt": blocks(&message), "_meta": meta});
+        self.rpc.request(Sent::Steer(message), "_session/steering", params, out);
+    }
+
+    fn cancel(&mut self, out: &mut Outbox) {
+        rpc::notify("session/cancel", json!({"sessionId": self.session}), out);
+        self.cancel_pending(out);
+    }
+
+    fn permit(&mut self, id: &str, allow: bool, out: &mut Outbox) {
+        self.reply_permission(id, allow, out);
+    }
+
+    fn answer(&mut self, id: &str, answers: Option<Vec<Vec<String>>>, out: &mut Outbox) {
+        self.reply_question(id, answers, out);
+    }
+}
+
+impl Acp {
+    fn end_turn(&mut self, result: Result<Value, Failure>, out: &mut Outbox) {
+        self.stream.finish(out);
+        self.cancel_pending(out);
+        self.calls.forget();
+        self.tools.clear();
+        let result = match result {
+            Ok(result) => result,
+            Err(failure) => return out.end_turn(TurnEndReason::Error, Some(failure.message)),
+        };
+        let usage = &result["usage"];
+        let input = ["inputTokens", "cachedReadTokens", "cachedWriteTokens"].map(|kind| usage[kind].count());
+        let input_tokens = input.into_iter().fold(0, u64::saturating_add);
+        out.usage(Usage { input_tokens, output_tokens: usage["outputTokens"].count(), cost_usd: None });
+        match result["stopReason"].text() {
+            "end_turn" | "" => out.end_turn(TurnEndReason::Completed, None),
+            "cancelled" => out.end_turn(TurnEndReason::Cancelled, None),
+            reason => out.end_turn(TurnEndReason::Error, Some(format!("the agent stopped early: {reason}"))),
+        }
+    }
+}
+
+fn blocks(message: &Message) -> Vec<Value> {
+    let images = message.images.iter();
+    let images = images.map(|image| json!({"type": "image", "mimeType": image.mime, "data": image.base64}));
+    let files = message.files.iter().map(|path| {
+        let name = path.file_name().unwrap_or_default().to_string_lossy();
+        let uri = format!("file://{}", percent_encode(path.as_os_str().as_encoded_bytes(), ESCAPED_IN_PATHS));
+        json!({"type": "resource_link", "name": name, "uri": uri})
+    });
+    std::iter::once(json!({"type": "text", "text": message.text})).chain(images).chain(files).collect()
+}

@@ -1,0 +1,147 @@
+//! What Claude Code says during a turn.
+
+use corral_protocol::{
+    event::{TurnEndReason, Usage},
+    item::{ItemStatus, PartType},
+};
+use serde_json::Value;
+
+use super::Claude;
+use crate::adapter::{
+    Adapter, Lenient, Outbox, Unknown,
+    items::{self, Stream},
+};
+
+/// System messages that tell nothing which the items do not.
+const UNINTERESTING: [&str; 14] = [
+    "commands_changed",
+    "elicitation_complete",
+    "files_persisted",
+    "hook_progress",
+    "hook_response",
+    "hook_started",
+    "memory_recall",
+    "permission_denied",
+    "session_title_changed",
+    "status",
+    "task_progress",
+    "task_started",
+    "task_updated",
+    "thinking_tokens",
+];
+
+impl Claude {
+    /// A sub-agent's text is taken whole, from its `assistant` messages.
+    pub(super) fn stream_event(&mut self, line: &Value, out: &mut Outbox) {
+        if !line["parent_tool_use_id"].is_null() {
+            return;
+        }
+        let (event, delta) = (&line["event"], &line["event"]["delta"]);
+        match (event["type"].text(), delta["type"].text()) {
+            // An item still open was broken off, and the model now starts again.
+            ("message_start", _) => self.stream.close(ItemStatus::Interrupted, out),
+            (_, "text_delta") => self.stream.push(PartType::Text, delta["text"].text(), out),
+            (_, "thinking_delta") => self.stream.push(PartType::Reasoning, delta["thinking"].text(), out),
+            _ => {}
+        }
+    }
+
+    pub(super) fn assistant(&mut self, line: &Value, out: &mut Outbox) {
+        // An API error dressed as a message. The `result` repeats it.
+        if line["error"].is_string() {
+            return;
+        }
+        out.working();
+        let parent = self.parents.get(line["parent_tool_use_id"].text()).cloned();
+        let mut sub_agent = line["parent_tool_use_id"].is_string().then(|| Stream::under(parent.as_deref()));
+        for block in line["message"]["content"].each() {
+            let stream = sub_agent.as_mut().unwrap_or(&mut self.stream);
+            match block["type"].text() {
+                "text" => stream.finish_with(PartType::Text, block["text"].text(), out),
+                "thinking" => stream.finish_with(PartType::Reasoning, block["thinking"].text(), out),
+                "redacted_thinking" => {}
+                "tool_use" => {
+                    let (id, name) = (block["id"].text(), block["name"].text());
+                    let item = self.calls.begin(id, name, &block["input"], parent.as_deref(), out);
+                    self.parents.insert(id.into(), item);
+                }
+                _ => items::unknown(block, parent.as_deref(), out),
+            }
+        }
+    }
+
+    pub(super) fn system(&mut self, line: &Value, out: &mut Outbox) -> Result<(), Unknown> {
+        match line["subtype"].text() {
+            "session_state_changed" => {
+                self.reports_idle = true;
+                if line["state"] == "idle" { self.end_turn(out) } else { out.working() }
+            }
+            // `/clear` starts another conversation.
+            "init" if line["session_id"].is_string() && line["session_id"] != *self.session => {
+                self.session = line["session_id"].text().into();
+                out.identify(&self.session);
+            }
+            "init" => {}
+            "api_retry" => self.retrying(line, out),
+            "background_tasks_changed" => self.background_tasks = line["tasks"].each().cloned().collect(),
+            "task_notification" => items::status("task_ended", line["summary"].as_str(), out),
+            "compact_boundary" => items::status("compacted", None, out),
+            "informational" | "local_command_output" => {
+                items::status("notice", line["content"].as_str(), out)
+            }
+            "notification" => items::status("notice", line["text"].as_str(), out),
+            subtype if UNINTERESTING.contains(&subtype) => {}
+            _ => return Err(Unknown),
+        }
+        Ok(())
+    }
+
+    /// Claude Code would try a bad key for minutes. It gets one retry, which renews an expired login.
+    fn retrying(&mut self, line: &Value, out: &mut Outbox) {
+        let reason = match line["error_status"].as_u64() {
+            Some(status) => format!("the model's API answered {status} ({})", line["error"].text()),
+            None => format!("the model's API cannot be reached ({})", line["error"].text()),
+        };
+        if !matches!(line["error_status"].count(), 401..=403) || line["attempt"].count() < 2 {
+            return items::status("retrying", Some(&reason), out);
+        }
+        let message = format!("{reason}; check ANTHROPIC_API_KEY, or log in with `claude`");
+        if out.stop_turn(TurnEndReason::Error, Some(message)) {
+            self.cancel(out);
+        }
+    }
+
+    pub(super) fn result(&mut self, line: &Value, out: &mut Outbox) {
+        out.usage(self.usage(line));
+        let failed = line["is_error"] == true && line["terminal_reason"] != "completed";
+        self.failure = failed.then(|| {
+            let errors: Vec<_> = line["errors"].each().chain(line.get("result")).map(Lenient::text).collect();
+            if errors.is_empty() { line["subtype"].text().into() } else { errors.join("; ") }
+        });
+        if !self.reports_idle {
+            self.end_turn(out);
+        }
+    }
+
+    fn usage(&mut self, result: &Value) -> Usage {
+        let sum = |usage: &Value, fields: [&str; 3]| fields.map(|it| usage[it].count()).iter().sum();
+        // Unlike the totals, this does not take in what an earlier process of the session used.
+        if let Some(models) = result["model_usage_since_last_result"].as_object() {
+            let of_model = |model: &Value| Usage {
+                input_tokens: sum(model, ["inputTokens", "cacheReadInputTokens", "cacheCreationInputTokens"]),
+                output_tokens: model["outputTokens"].count(),
+                cost_usd: model["costUSD"].as_f64(),
+            };
+            return models.values().map(of_model).fold(Usage::default(), Usage::plus);
+        }
+        let (usage, total) = (&result["usage"], result["total_cost_usd"].as_f64().unwrap_or(self.cost));
+        Usage {
+            input_tokens: sum(
+                usage,
+                ["input_tokens", "cache_read_input_tokens", "cache_creation_input_tokens"],
+            ),
+            output_tokens: usage["output_tokens"].count(),
+            cost_usd: Some((total - std::mem::replace(&mut self.cost, total)).max(0.0)),
+        }
+    }
+}

@@ -1,0 +1,193 @@
+//! Claude Code, over its stream-JSON protocol.
+
+mod messages;
+mod requests;
+mod setup;
+mod todos;
+mod tools;
+
+use std::collections::{BTreeMap, HashMap};
+
+use corral_protocol::{agent::Capabilities, event::TurnEndReason, id::random_hex, session::PermissionMode};
+use serde_json::{Value, json};
+
+use crate::{
+    History, Launch, acp,
+    adapter::{
+        Adapter, Background, Image, Lenient, Message, Outbox, Unknown,
+        items::{Calls, Stream},
+    },
+    catalog::{Source, Spec},
+    credentials::{Credentials, Login},
+    install::{NPM_ARCH, Package},
+};
+
+pub static SPEC: Spec = Spec {
+    id: "claude",
+    source: Source::Npm(Package {
+        name: "@anthropic-ai/claude-code",
+        version: "2.1.358",
+        program: "claude",
+        binaries: || {
+            ["", "-musl"]
+                .map(|libc| format!("@anthropic-ai/claude-code-linux-{NPM_ARCH}{libc}/claude"))
+                .into()
+        },
+    }),
+    capabilities: Capabilities { sub_agents: true, ..acp::CAPABILITIES },
+    credentials: Some(Credentials {
+        variables: &["ANTHROPIC_API_KEY", "ANTHROPIC_AUTH_TOKEN", "CLAUDE_CODE_OAUTH_TOKEN"],
+        switches: &["CLAUDE_CODE_USE_BEDROCK", "CLAUDE_CODE_USE_VERTEX", "CLAUDE_CODE_USE_FOUNDRY"],
+        folder_variable: "CLAUDE_CONFIG_DIR",
+        logins: &[
+            Login { file: ".claude.json", pointer: "/primaryApiKey", variable: Some("ANTHROPIC_API_KEY") },
+            Login {
+                file: ".claude/.credentials.json",
+                pointer: "/claudeAiOauth/accessToken",
+                variable: Some("CLAUDE_CODE_OAUTH_TOKEN"),
+            },
+        ],
+    }),
+    env: &[
+        // `idle` is the only sign that steered messages and background sub-agents are done too.
+        ("CLAUDE_CODE_EMIT_SESSION_STATE_EVENTS", "1"),
+        // Saves a turn before reporting its end, so that a kill or a fork just then misses nothing.
+        ("CLAUDE_CODE_EAGER_FLUSH", "1"),
+        ("CLAUDE_CODE_ENABLE_TODO_TOOLS", "1"),
+        ("DISABLE_AUTOUPDATER", "1"),
+    ],
+    adapter: |launch, profile| {
+        Box::new(Claude { todos: todos::saved(&launch.history, profile), ..Claude::new(launch) })
+    },
+};
+
+struct Claude {
+    launch: Launch,
+    phase: setup::Phase,
+    session: String,
+    /// Old versions do not, and their turns end with the `result`.
+    reports_idle: bool,
+    /// What went wrong, according to the last `result`.
+    failure: Option<String>,
+    planning: bool,
+    stream: Stream,
+    calls: Calls,
+    /// The item of each call that started a sub-agent.
+    parents: HashMap<String, String>,
+    pending: BTreeMap<String, requests::Pending>,
+    todos: todos::Todos,
+    background_tasks: Vec<Value>,
+    /// The process's last total.
+    cost: f64,
+    last_request: u64,
+}
+
+impl Claude {
+    fn new(launch: &Launch) -> Self {
+        let request = &launch.request;
+        Self {
+            launch: launch.clone(),
+            phase: setup::Phase::Initializing,
+            session: if let History::Resume(id) = &launch.history { id.clone() } else { uuid() },
+            reports_idle: false,
+            failure: None,
+            planning: request.permission_mode == PermissionMode::Plan
+                || request.agent_mode.as_deref() == Some("plan"),
+            stream: Stream::default(),
+            calls: Calls::default(),
+            parents: HashMap::new(),
+            pending: BTreeMap::new(),
+            todos: todos::Todos::new(),
+            background_tasks: Vec::new(),
+            cost: 0.0,
+            last_request: 0,
+        }
+    }
+
+    fn control(&mut self, request: Value, out: &mut Outbox) {
+        self.last_request += 1;
+        let id = self.last_request.to_string();
+        out.write(json!({"type": "control_request", "request_id": id, "request": request}));
+    }
+
+    fn end_turn(&mut self, out: &mut Outbox) {
+        self.stream.finish(out);
+        self.calls.forget();
+        self.parents.clear();
+        self.pending.clear();
+        match self.failure.take() {
+            None => out.end_turn(TurnEndReason::Completed, None),
+            failure => out.end_turn(TurnEndReason::Error, failure),
+        }
+    }
+}
+
+impl Adapter for Claude {
+    fn arguments(&self) -> Vec<String> {
+        self.command_line()
+    }
+
+    fn open(&mut self, out: &mut Outbox) {
+        self.control(json!({"subtype": "initialize"}), out);
+    }
+
+    fn read(&mut self, line: &str, out: &mut Outbox) -> Result<(), Unknown> {
+        let line: Value = serde_json::from_str(line)?;
+        if !matches!(self.phase, setup::Phase::Ready) {
+            return self.continue_setup(&line, out);
+        }
+        match line["type"].text() {
+            "stream_event" => self.stream_event(&line, out),
+            "assistant" => self.assistant(&line, out),
+            "user" => self.tool_results(&line, out),
+            "result" => self.result(&line, out),
+            "system" => return self.system(&line, out),
+            "control_request" => return self.ask(&line["request_id"], &line["request"], out),
+            "control_cancel_request" => self.withdraw(&line["request_id"], out),
+            "control_response" | "command_lifecycle" | "keep_alive" | "rate_limit_event"
+            | "tool_progress" | "tool_use_summary" | "auth_status" => {}
+            _ => return Err(Unknown),
+        }
+        Ok(())
+    }
+
+    fn prompt(&mut self, message: Message, out: &mut Outbox) {
+        let image = |image: &Image| json!({"type": "image", "source": {"type": "base64", "media_type": image.mime, "data": image.base64}});
+        let text = Some(message.text_naming_files()).filter(|text| !text.is_empty());
+        let text = text.map(|text| json!({"type": "text", "text": text}));
+        let content: Value = message.images.iter().map(image).chain(text).collect();
+        // Only a message with an id is taken out of the queue by a cancel.
+        out.write(json!({"type": "user", "uuid": uuid(), "message": {"role": "user", "content": content}}));
+    }
+
+    fn steer(&mut self, message: Message, out: &mut Outbox) {
+        self.prompt(message, out);
+    }
+
+    fn cancel(&mut self, out: &mut Outbox) {
+        // These would hold the turn open. A command in the background does not, and runs on.
+        let sub_agents = self.background_tasks.iter().filter(|task| task["task_type"] == "local_agent");
+        for task in sub_agents.map(|task| task["task_id"].clone()).collect::<Vec<_>>() {
+            self.control(json!({"subtype": "stop_task", "task_id": task}), out);
+        }
+        self.control(json!({"subtype": "interrupt", "cancel_queued": true}), out);
+    }
+
+    fn permit(&mut self, id: &str, allow: bool, out: &mut Outbox) {
+        self.reply_permission(id, allow, out);
+    }
+
+    fn answer(&mut self, id: &str, answers: Option<Vec<Vec<String>>>, out: &mut Outbox) {
+        self.reply_question(id, answers, out);
+    }
+
+    fn background(&self) -> Background {
+        if self.background_tasks.is_empty() { Background::Quiet } else { Background::Busy }
+    }
+}
+
+/// A random UUID, the only form of id that Claude Code takes.
+fn uuid() -> String {
+    let hex = random_hex::<15>();
+    format!("{}-{}-4{}-8{}-{}", &hex[..8], &hex[8..12], &hex[12..15], &hex[15..18], &hex[18..])
+}

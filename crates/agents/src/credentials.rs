@@ -1,0 +1,67 @@
+//! The user's own keys and logins, in the environment and in the agents' files.
+
+use std::path::PathBuf;
+
+use corral_process::Profile;
+use corral_protocol::secret::Vars;
+
+use crate::{catalog::BUILT_IN, files::read_json};
+
+/// Where one agent looks for a way to its model.
+pub(crate) struct Credentials {
+    /// Variables that hold a key or a token.
+    pub variables: &'static [&'static str],
+    /// Variables that hand the matter to a cloud's own credentials.
+    pub switches: &'static [&'static str],
+    /// The variable that moves the agent's files out of the home folder.
+    pub folder_variable: &'static str,
+    pub logins: &'static [Login],
+}
+
+/// A secret in one of the agent's JSON files.
+pub(crate) struct Login {
+    /// Relative to the home folder. Only its last part counts if the files were moved.
+    pub file: &'static str,
+    pub pointer: &'static str,
+    /// The variable in which the agent takes the same secret, if there is one.
+    pub variable: Option<&'static str>,
+}
+
+impl Credentials {
+    /// Blocks.
+    pub(crate) fn available(&self, profile: &Profile) -> bool {
+        self.variables.iter().chain(self.switches).any(|name| variable(profile, name).is_some())
+            || self.logged_in(profile)
+    }
+
+    /// Blocks.
+    pub(crate) fn logged_in(&self, profile: &Profile) -> bool {
+        self.logins.iter().any(|login| self.read(login, profile).is_some())
+    }
+
+    fn read(&self, login: &Login, profile: &Profile) -> Option<String> {
+        let path = match variable(profile, self.folder_variable) {
+            Some(folder) => PathBuf::from(folder).join(login.file.rsplit('/').next()?),
+            None => profile.home()?.join(login.file),
+        };
+        let json = read_json(&path, profile)?;
+        json.pointer(login.pointer)?.as_str().filter(|secret| !secret.is_empty()).map(String::from)
+    }
+}
+
+pub(crate) fn variable(profile: &Profile, name: &str) -> Option<String> {
+    profile.var(name)?.to_str().filter(|value| !value.is_empty()).map(String::from)
+}
+
+/// The variables that would give agents elsewhere this user's access. The environment wins over a
+/// file. Blocks.
+pub fn extract(profile: &Profile) -> Vars {
+    let mut found = Vars::default();
+    for credentials in BUILT_IN.iter().filter_map(|spec| spec.credentials.as_ref()) {
+        let saved = credentials.logins.iter();
+        let saved = saved.filter_map(|login| Some((login.variable?, credentials.read(login, profile)?)));
+        let set = credentials.variables.iter().filter_map(|name| Some((*name, variable(profile, name)?)));
+        found.0.extend(saved.chain(set).map(|(name, secret)| (name.into(), secret)));
+    }
+    found
+}

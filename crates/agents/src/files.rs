@@ -1,0 +1,33 @@
+//! Reads files that work may have written: with its rights, and never waiting on a named pipe.
+
+use std::{
+    fs::File,
+    io::{self, Read},
+    path::Path,
+};
+
+use corral_process::Profile;
+use rustix::fs::{Mode, OFlags};
+use serde_json::Value;
+
+const JSON_BYTES: u64 = 64 << 20;
+
+/// The file's first `limit` bytes. Blocks.
+pub fn read(path: &Path, limit: u64, profile: &Profile) -> io::Result<Vec<u8>> {
+    let read = || {
+        let file =
+            rustix::fs::open(path, OFlags::RDONLY | OFlags::NONBLOCK | OFlags::CLOEXEC, Mode::empty())?;
+        let mut bytes = Vec::new();
+        File::from(file).take(limit).read_to_end(&mut bytes).map(|_| bytes)
+    };
+    match &profile.user {
+        Some(user) => user.act(read).map_err(io::Error::other)?,
+        None => read(),
+    }
+}
+
+/// `None` if the file is missing or broken. Blocks.
+pub fn read_json(path: &Path, profile: &Profile) -> Option<Value> {
+    let bytes = read(path, JSON_BYTES, profile).ok()?;
+    serde_json::from_slice(bytes.strip_prefix("\u{feff}".as_bytes()).unwrap_or(&bytes)).ok()
+}

@@ -1,0 +1,264 @@
+//! Installs agents, each on a shelf of its own:
+//!
+//! ```text
+//! <agent>/<version>/…            what npm installed; never changed once it is there
+//! <agent>/<version>/bin/<name>   a link to the program
+//! <agent>/current                a link to the version in use
+//! ```
+//!
+//! A version is built in a hidden folder and renamed into place after its program has run, so a
+//! folder with a version's name is always whole.
+
+mod check;
+mod npm;
+
+use std::{
+    fs::{self, File, Permissions, TryLockError},
+    io,
+    os::unix::fs::{PermissionsExt, symlink},
+    path::{Path, PathBuf},
+    time::Duration,
+};
+
+use corral_process::Profile;
+use corral_protocol::{Problem, ProblemKind, id::fresh};
+
+use crate::blocking;
+
+pub type Progress<'a> = &'a (dyn Fn(&str) + Send + Sync);
+
+const STAGING: &str = ".staging";
+
+pub struct Package {
+    pub name: &'static str,
+    /// The version that Corral is tested with.
+    pub version: &'static str,
+    /// The command's name, as on `PATH`.
+    pub program: &'static str,
+    /// Where the native binary may be, under `node_modules`. It starts faster than npm's wrapper.
+    pub binaries: fn() -> Vec<String>,
+}
+
+/// This machine's processor, as npm names it.
+pub const NPM_ARCH: &str = if cfg!(target_arch = "aarch64") { "arm64" } else { "x64" };
+
+#[derive(Clone)]
+pub struct Shelf(PathBuf);
+
+impl Shelf {
+    pub fn new(folder: PathBuf) -> Self {
+        Self(folder)
+    }
+
+    /// The program in use and its version. Blocks.
+    pub fn current(&self, package: &Package) -> Option<(PathBuf, String)> {
+        let chosen = fs::read_link(self.0.join("current")).ok().and_then(|link| Some(link.to_str()?.into()));
+        // The link may be missing where only a version's folder was copied or mounted.
+        let mut versions = chosen.into_iter().chain([package.version.to_owned()]);
+        versions.find_map(|version| Some((self.program(package, &version)?, version)))
+    }
+
+    /// With links resolved, since a program may look for its other files beside itself.
+    fn program(&self, package: &Package, version: &str) -> Option<PathBuf> {
+        self.0.join(version).join("bin").join(package.program).canonicalize().ok()
+    }
+
+    /// Makes `version` the one in use, fetching it if it is not here. Returns its program.
+    pub async fn install(
+        &self,
+        package: &'static Package,
+        version: &str,
+        progress: Progress<'_>,
+    ) -> Result<PathBuf, Problem> {
+        check_version(version)?;
+        let shelf = self.clone();
+        if let Some((program, _)) =
+            blocking(move || shelf.current(package)).await.filter(|it| it.1 == version)
+        {
+            return Ok(program);
+        }
+        let _lock = self.lock(progress).await?;
+        let wanted = version.to_owned();
+        if self.work("look", move |shelf| Ok(shelf.program(package, &wanted))).await?.is_none() {
+            self.fetch(package, version, progress).await?;
+        }
+        let version = version.to_owned();
+        self.work("choose the version", move |shelf| {
+            let link = shelf.0.join(fresh(STAGING));
+            symlink(&version, &link)?;
+            fs::rename(link, shelf.0.join("current"))?;
+            File::open(&shelf.0)?.sync_all()?;
+            shelf.program(package, &version).ok_or(io::ErrorKind::NotFound.into())
+        })
+        .await
+    }
+
+    /// Waits for other installs of this agent, in any process. The lock ends with its holder.
+    async fn lock(&self, progress: Progress<'_>) -> Result<File, Problem> {
+        let open = |shelf: &Self| {
+            create_readable(&shelf.0)?;
+            File::options().create(true).append(true).open(shelf.0.join(".lock"))
+        };
+        let lock = self.work("create a file", open).await?;
+        let mut told = false;
+        loop {
+            match lock.try_lock() {
+                Ok(()) => return Ok(lock),
+                Err(TryLockError::Error(error)) => return Err(self.failure("take the lock", &error)),
+                Err(TryLockError::WouldBlock) if std::mem::replace(&mut told, true) => {}
+                Err(TryLockError::WouldBlock) => progress("waiting for another install"),
+            }
+            tokio::time::sleep(Duration::from_millis(50)).await;
+        }
+    }
+
+    async fn fetch(
+        &self,
+        package: &'static Package,
+        version: &str,
+        progress: Progress<'_>,
+    ) -> Result<(), Problem> {
+        let staging = self.0.join(fresh(STAGING));
+        let folder = staging.clone();
+        self.work("create a folder", |shelf| shelf.sweep().and_then(|()| fs::create_dir(folder))).await?;
+        let built = self.build(package, version, &staging, progress).await;
+        built.and(self.work("clean up", Self::sweep).await)
+    }
+
+    async fn build(
+        &self,
+        package: &'static Package,
+        version: &str,
+        staging: &Path,
+        progress: Progress<'_>,
+    ) -> Result<(), Problem> {
+        progress(&format!("downloading {}@{version}", package.name));
+        npm::install(&format!("{}@{version}", package.name), staging, progress).await?;
+        let folder = staging.to_owned();
+        let program = self.work("link the program", move |_| link_program(package, &folder)).await?;
+        progress("checking that it runs");
+        check::runs(&program, &format!("{}@{version}", package.name)).await?;
+        let (folder, target) = (staging.to_owned(), self.0.join(version));
+        self.work("put the files in place", move |_| {
+            seal(&folder)?;
+            // Whatever has this name holds no program, or nothing would have been fetched.
+            if target.exists() {
+                fs::remove_dir_all(&target)?;
+            }
+            fs::rename(folder, target)
+        })
+        .await
+    }
+
+    /// Removes what failed or killed installs left. Only under the lock.
+    fn sweep(&self) -> io::Result<()> {
+        for entry in fs::read_dir(&self.0)? {
+            let entry = entry?;
+            if entry.file_name().to_string_lossy().starts_with(STAGING) {
+                fs::remove_dir_all(entry.path())?;
+            }
+        }
+        Ok(())
+    }
+
+    async fn work<T: Send + 'static>(
+        &self,
+        step: &str,
+        work: impl FnOnce(&Self) -> io::Result<T> + Send + 'static,
+    ) -> Result<T, Problem> {
+        let shelf = self.clone();
+        blocking(move || work(&shelf)).await.map_err(|error| self.failure(step, &error))
+    }
+
+    fn failure(&self, step: &str, error: &io::Error) -> Problem {
+        let (kind, way_out) = match error.kind() {
+            io::ErrorKind::ReadOnlyFilesystem => (
+                ProblemKind::InstallFailed,
+                "; run `corral install-agent` where this folder is writable: for a sandbox, on its host",
+            ),
+            io::ErrorKind::PermissionDenied => {
+                (ProblemKind::InstallFailed, "; set CORRAL_AGENTS_DIR to a folder of your own")
+            }
+            io::ErrorKind::StorageFull => (ProblemKind::StorageFull, "; free some space"),
+            _ => (ProblemKind::InstallFailed, ""),
+        };
+        kind.with(format!("cannot {step} in {}: {error}{way_out}", self.0.display()))
+    }
+}
+
+/// An exact version is safe as a folder's name, and npm cannot take it for a range, tag or URL.
+fn check_version(version: &str) -> Result<(), Problem> {
+    let numbers: Vec<_> = version.split('-').next().unwrap_or_default().split('.').collect();
+    let exact = numbers.len() == 3 && numbers.iter().all(|number| number.parse::<u64>().is_ok());
+    if exact
+        && version.len() <= 64
+        && version.bytes().all(|b| b.is_ascii_alphanumeric() || b".-".contains(&b))
+    {
+        return Ok(());
+    }
+    Err(ProblemKind::InvalidRequest.with(format!("{version:?} is not an exact version, such as 1.2.3")))
+}
+
+fn link_program(package: &Package, folder: &Path) -> io::Result<PathBuf> {
+    let modules = Path::new("node_modules");
+    let mut native = (package.binaries)().into_iter().map(|path| modules.join(path));
+    let found = native.find(|path| folder.join(path).is_file());
+    let target = found.unwrap_or_else(|| modules.join(".bin").join(package.program));
+    let link = folder.join("bin").join(package.program);
+    fs::create_dir(folder.join("bin"))?;
+    symlink(Path::new("..").join(target), &link)?;
+    Ok(link)
+}
+
+/// Creates a folder and its parents for every user to read, whatever the umask.
+fn create_readable(folder: &Path) -> io::Result<()> {
+    let missing: Vec<_> = folder.ancestors().take_while(|folder| !folder.exists()).collect();
+    fs::create_dir_all(folder)?;
+    missing.iter().try_for_each(|folder| fs::set_permissions(folder, Permissions::from_mode(0o755)))
+}
+
+/// Makes a tree readable by every user and durable, and its files read-only.
+fn seal(path: &Path) -> io::Result<()> {
+    let metadata = path.symlink_metadata()?;
+    let mode = if metadata.is_dir() {
+        fs::read_dir(path)?.try_for_each(|entry| seal(&entry?.path()))?;
+        0o755
+    } else if metadata.is_file() {
+        if metadata.permissions().mode() & 0o100 == 0 { 0o444 } else { 0o555 }
+    } else {
+        return Ok(());
+    };
+    let file = File::open(path)?;
+    file.set_permissions(Permissions::from_mode(mode))?;
+    file.sync_all()
+}
+
+/// Finds a program on the `PATH` that work gets. Blocks.
+pub fn on_path(program: &str) -> Option<PathBuf> {
+    let runnable =
+        |path: &PathBuf| path.metadata().is_ok_and(|it| it.is_file() && it.permissions().mode() & 0o111 != 0);
+    let folders: Vec<_> = std::env::split_paths(Profile::current().var("PATH")?).collect();
+    // A relative entry would make the session's own folder a place to find agents.
+    folders
+        .into_iter()
+        .filter(|folder| folder.is_absolute())
+        .map(|folder| folder.join(program))
+        .find(runnable)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_an_exact_version_is_taken() {
+        for bad in
+            ["", "latest", "1.2", "^1.2.3", "1.2.x", "1.+2.3", "1.2.3-/../x", "file:../x", "1.2.3 || 2"]
+        {
+            assert!(check_version(bad).is_err(), "{bad:?}");
+        }
+        for good in ["2.1.358", "0.0.1790142911-g7618fb", "1.0.0-alpha.2"] {
+            assert!(check_version(good).is_ok(), "{good:?}");
+        }
+    }
+}
