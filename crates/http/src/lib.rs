@@ -3,6 +3,7 @@
 mod access;
 mod error;
 mod extract;
+pub mod progress;
 mod routes;
 mod serve;
 pub mod sse;

@@ -105,6 +105,10 @@ impl Follower {
         Self { raws, ..self }
     }
 
+    pub fn has_raws(&self) -> bool {
+        self.raws
+    }
+
     /// The next stored events, without waiting for new ones. Cancel-safe.
     pub async fn next_stored(&mut self) -> Result<Option<Chunk>, Error> {
         if self.ready.is_empty() && self.standing == Standing::Behind {

@@ -30,7 +30,8 @@ pub struct Event {
     pub synthetic: bool,
     #[serde(flatten)]
     pub data: EventData,
-    /// The agent's line that it came from. Sent only with `include_raw`.
+    /// The agent's line that it came from, sent only with `include_raw`. Deltas, and lines over
+    /// 256 KiB, have none.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub raw: Option<Value>,
 }

@@ -6,14 +6,18 @@
 pub mod agent;
 pub mod event;
 pub mod fs;
+mod health;
 pub mod id;
 pub mod item;
 pub mod problem;
 pub mod process;
+mod progress;
 pub mod secret;
 pub mod session;
 pub mod terminal;
 pub mod time;
 
+pub use health::Health;
 pub use problem::{Problem, ProblemKind};
+pub use progress::Progress;
 pub use time::Time;

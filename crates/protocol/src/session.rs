@@ -8,7 +8,7 @@ use utoipa::ToSchema;
 
 use crate::{
     Time,
-    event::{Question, Todo},
+    event::{Question, Todo, Usage},
     id::{AgentId, SessionId},
     secret::Vars,
 };
@@ -144,12 +144,26 @@ pub struct PendingQuestion {
     pub questions: Vec<Question>,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, ToSchema)]
+/// [`Usage`], spelled as resources are.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize, ToSchema)]
 #[serde(rename_all = "camelCase")]
+#[schema(description = "Tokens and cost so far.")]
 pub struct SessionUsage {
     pub input_tokens: u64,
     pub output_tokens: u64,
     pub cost_usd: Option<f64>,
+}
+
+impl From<Usage> for SessionUsage {
+    fn from(Usage { input_tokens, output_tokens, cost_usd }: Usage) -> Self {
+        Self { input_tokens, output_tokens, cost_usd }
+    }
+}
+
+impl From<SessionUsage> for Usage {
+    fn from(SessionUsage { input_tokens, output_tokens, cost_usd }: SessionUsage) -> Self {
+        Self { input_tokens, output_tokens, cost_usd }
+    }
 }
 
 #[derive(Debug, Serialize, Deserialize, ToSchema)]

@@ -1,4 +1,80 @@
 //! Sessions, processes and files behind HTTP.
 
-pub mod files;
-pub mod processes;
+mod agents;
+pub mod feed;
+mod files;
+mod history;
+mod processes;
+mod sessions;
+
+use std::{sync::Arc, time::Duration};
+
+use axum::{Extension, Router};
+use corral_agents::Agents;
+use corral_http::{Json, Routes, routes, with_fallbacks};
+use corral_journal::Journal;
+use corral_protocol::{Health, Problem};
+pub use history::History;
+use sessions::{Ledger, Sessions};
+use tokio_util::sync::CancellationToken;
+
+/// How long processes have, when the server stops, before they are killed.
+const PROCESS_GRACE: Duration = Duration::from_secs(2);
+
+/// The API of one machine.
+pub struct Server {
+    sessions: Sessions,
+    journal: Journal,
+    router: Router,
+    closing: CancellationToken,
+}
+
+impl Server {
+    /// Takes up the sessions in `journal`. `agent_idle` is how long an agent with nothing to do
+    /// keeps running.
+    pub async fn open(
+        journal: Journal,
+        agents: Agents,
+        agent_idle: Option<Duration>,
+    ) -> Result<Self, Problem> {
+        let (agents, history) = (Arc::new(agents), History::new(journal.clone(), ""));
+        let sessions = Sessions::new(Ledger::Local(history.clone()), agents.clone(), agent_idle);
+        sessions.recover().await?;
+        let closing = CancellationToken::new();
+        let router = api(&sessions, agents, &closing).layer(Extension(history));
+        Ok(Self { sessions, journal, router, closing })
+    }
+
+    pub fn router(&self) -> Router {
+        self.router.clone()
+    }
+
+    /// Closes open turns, lets streams deliver that and end, and leaves no process behind.
+    pub async fn close(self) {
+        self.sessions.close().await;
+        self.journal.finish_followers();
+        self.closing.cancel();
+        corral_process::end_all(PROCESS_GRACE).await;
+    }
+}
+
+fn api(sessions: &Sessions, agents: Arc<Agents>, closing: &CancellationToken) -> Router {
+    let routes = health_route()
+        .merge(agents::routes(agents))
+        .merge(sessions::routes::routes(sessions.clone()))
+        .merge(history::routes::routes())
+        .merge(processes::routes(processes::Processes::new(closing.clone())))
+        .merge(files::routes());
+    with_fallbacks(routes.into_router("Corral server"))
+}
+
+pub fn health_route() -> Routes {
+    routes![get_health]
+}
+
+/// Check health
+#[utoipa::path(get, path = "/v1/health", tag = "health", security(()),
+    responses((status = 200, description = "Ready for requests", body = Health)))]
+async fn get_health() -> Json<Health> {
+    Json(Health { status: "ok".into() })
+}

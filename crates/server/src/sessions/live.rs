@@ -1,0 +1,263 @@
+//! A session in memory: its rules, joined to the journal and to its agent.
+
+use std::{sync::Arc, time::Duration};
+
+use corral_agents::{Command, History, Launch, Update};
+use corral_journal::Commit;
+use corral_protocol::{
+    Problem, ProblemKind,
+    event::EndDetail,
+    id::SessionId,
+    session::{CreateSession, MessageAccepted, SendMessage, Session},
+};
+use tokio::time::{Instant, sleep_until};
+
+use super::{
+    Shared, inputs,
+    machine::{Idempotency, Machine},
+    process::Process,
+};
+
+/// A commit stops gathering events at this size. It is also what a stalled reader holds.
+const COMMIT_BYTES: usize = 1 << 20;
+/// How long an agent has to obey a cancel before it is stopped.
+const CANCEL_GRACE: Duration = Duration::from_secs(5);
+const STORE_RETRY: Duration = Duration::from_millis(500);
+
+pub struct Live {
+    shared: Arc<Shared>,
+    machine: Machine,
+    process: Process,
+    /// What the journal refused. Until it is stored, the agent is not listened to.
+    unstored: Option<Commit>,
+    alarm: Option<(Alarm, Instant)>,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum Alarm {
+    RetryStore,
+    ForceCancel,
+    StopIdle,
+}
+
+pub enum Wake {
+    Heard(Vec<Update>),
+    Alarm(Alarm),
+}
+
+impl Live {
+    /// Starts the agent first, so that a session which cannot work is never stored.
+    pub async fn create(
+        shared: Arc<Shared>,
+        id: SessionId,
+        request: CreateSession,
+        source: Option<&Session>,
+    ) -> Result<Self, Problem> {
+        inputs::check_settings(&request, shared.agents.capabilities(&request.agent)?)?;
+        let directory = source.map(|source| source.directory.as_str()).or(request.directory.as_deref());
+        let directory = inputs::directory(directory).await?;
+        let history =
+            source.and_then(|source| source.native_session_id.clone()).map_or(History::New, History::Fork);
+        let launch = Launch { request: request.clone(), directory: directory.clone().into(), history };
+        let mut process = Process::Ready(shared.agents.launch(launch).await?);
+
+        let early: Vec<_> = std::iter::from_fn(|| process.try_next()).take(8).flatten().collect();
+        let native_id = early.iter().find_map(|update| match update {
+            Update::Identified { native_id } => Some(native_id.clone()),
+            _ => None,
+        });
+        let mut machine = Machine::create(id, &request, directory, native_id, source);
+        early.into_iter().for_each(|update| machine.hear(update));
+        let mut live = Self { shared, machine, process, unstored: None, alarm: None };
+        live.store().await?;
+        Ok(live)
+    }
+
+    pub async fn load(shared: Arc<Shared>, id: &SessionId) -> Result<Option<Self>, Problem> {
+        let Some((stored, notes)) = shared.ledger.load(id).await? else { return Ok(None) };
+        let machine = Machine::load(&stored, notes)?;
+        let mut live = Self { shared, machine, process: Process::Stopped, unstored: None, alarm: None };
+        live.settle().await;
+        Ok(Some(live))
+    }
+
+    pub fn machine(&self) -> &Machine {
+        &self.machine
+    }
+
+    /// Nothing would be lost by forgetting it.
+    pub fn is_dormant(&self) -> bool {
+        matches!(self.process, Process::Stopped) && self.unstored.is_none()
+    }
+
+    pub async fn send(
+        &mut self,
+        message: SendMessage,
+        idempotency: Option<Idempotency>,
+    ) -> Result<MessageAccepted, Problem> {
+        if let Some(idempotency) = &idempotency
+            && let Some(accepted) = self.machine.recall(idempotency)?
+        {
+            return Ok(accepted);
+        }
+        let (session, steer) = (self.machine.session(), message.steer);
+        let can = self.capabilities()?;
+        inputs::require(&session.agent, "`steer`", steer, can.steer)?;
+        let (agent, directory) = (session.agent.clone(), session.directory.clone());
+        let prompt = inputs::prompt(message, directory.into()).await?;
+        for file in &prompt.attachments {
+            let image = file.mime.starts_with("image/");
+            inputs::require(&agent, "images", image, can.images)?;
+            inputs::require(&agent, "attached files", !image, can.file_attachments)?;
+        }
+        self.change(|machine| machine.accept(prompt, steer, idempotency)).await
+    }
+
+    pub fn check_forkable(&self) -> Result<(), Problem> {
+        let session = self.machine.session();
+        inputs::require(&session.agent, "forking", true, self.capabilities()?.fork)?;
+        if self.machine.in_turn() || self.unstored.is_some() {
+            return Err(ProblemKind::Conflict.with(format!(
+                "session {} is in a turn; wait for its end or cancel it, then fork",
+                session.id
+            )));
+        }
+        Ok(())
+    }
+
+    /// A running agent has said what it can do, which may be more than is known of its kind.
+    fn capabilities(&self) -> Result<corral_protocol::agent::Capabilities, Problem> {
+        match &self.process {
+            Process::Ready(agent) => Ok(agent.capabilities()),
+            _ => self.shared.agents.capabilities(&self.machine.session().agent),
+        }
+    }
+
+    /// A client's change: it is stored and takes effect, or fails and leaves no trace.
+    pub async fn change<T>(
+        &mut self,
+        step: impl FnOnce(&mut Machine) -> Result<T, Problem>,
+    ) -> Result<T, Problem> {
+        self.store().await?;
+        let before = self.machine.savepoint();
+        let result = match step(&mut self.machine) {
+            Ok(value) => self.store().await.map(|()| value),
+            refused => refused,
+        };
+        if result.is_err() {
+            self.machine.roll_back(before);
+            self.unstored = None;
+            self.set_alarm();
+        }
+        if self.machine.has_ended() {
+            self.process.stop().await;
+        }
+        result
+    }
+
+    /// Waits for something to do. Cancel-safe.
+    pub async fn wake(&mut self) -> Wake {
+        let alarm = self.alarm;
+        tokio::select! {
+            updates = self.process.next(), if self.unstored.is_none() => Wake::Heard(updates),
+            Some(alarm) = async { let (alarm, at) = alarm?; sleep_until(at).await; Some(alarm) } => Wake::Alarm(alarm),
+        }
+    }
+
+    pub async fn handle(&mut self, wake: Wake) {
+        match wake {
+            Wake::Heard(updates) => self.hear(updates),
+            Wake::Alarm(alarm) => {
+                self.alarm = None;
+                self.ring(alarm).await;
+            }
+        }
+        self.settle().await;
+    }
+
+    /// Takes in all that arrived during the last sync, so that it shares the next.
+    fn hear(&mut self, first: Vec<Update>) {
+        let mut next = Some(first);
+        while let Some(updates) = next {
+            updates.into_iter().for_each(|update| self.machine.hear(update));
+            next = (self.machine.backlog() < COMMIT_BYTES).then(|| self.process.try_next()).flatten();
+        }
+        // An agent that talks is not idle.
+        self.alarm.take_if(|(alarm, _)| *alarm == Alarm::StopIdle);
+    }
+
+    async fn ring(&mut self, alarm: Alarm) {
+        match (alarm, &mut self.process) {
+            (Alarm::RetryStore, _) => {}
+            (Alarm::StopIdle, Process::Ready(agent)) => {
+                if !agent.has_children().await {
+                    self.process.stop().await;
+                }
+            }
+            (Alarm::StopIdle | Alarm::ForceCancel, process) => {
+                process.stop().await;
+                self.machine.fail(EndDetail::message("the agent was stopped; the next message resumes it"));
+            }
+        }
+    }
+
+    /// Moves on to the next turn and stores what there is. A failure is tried again later.
+    async fn settle(&mut self) {
+        let failed_before = self.unstored.is_some();
+        if !failed_before {
+            self.machine.advance();
+        }
+        if let Err(problem) = self.store().await
+            && !failed_before
+        {
+            tracing::error!(session = %self.machine.session().id, %problem, "cannot store events; the agent waits");
+        }
+    }
+
+    async fn store(&mut self) -> Result<(), Problem> {
+        let mut result = Ok(());
+        while result.is_ok()
+            && let Some(commit) = self.unstored.take().or_else(|| self.machine.take_commit())
+        {
+            match self.shared.ledger.commit(&self.machine.session().id, commit.clone()).await {
+                Ok(last) => self.machine.committed(commit, last).into_iter().for_each(|it| self.dispatch(it)),
+                Err(problem) => (self.unstored, result) = (Some(commit), Err(problem)),
+            }
+        }
+        self.set_alarm();
+        result
+    }
+
+    fn dispatch(&mut self, command: Command) {
+        if let (Process::Stopped, Command::Prompt(_)) = (&self.process, &command) {
+            self.process = Process::start(self.shared.agents.clone(), self.machine.relaunch());
+        }
+        self.process.send(command);
+    }
+
+    /// An alarm that is already set for the same reason keeps its time.
+    fn set_alarm(&mut self) {
+        let wanted = match &self.process {
+            _ if self.unstored.is_some() => Some((Alarm::RetryStore, STORE_RETRY)),
+            Process::Ready(_) if self.machine.is_cancelling() => Some((Alarm::ForceCancel, CANCEL_GRACE)),
+            _ if self.machine.is_cancelling() => Some((Alarm::ForceCancel, Duration::ZERO)),
+            Process::Ready(_) if !self.machine.in_turn() => {
+                self.shared.agent_idle.map(|idle| (Alarm::StopIdle, idle))
+            }
+            _ => None,
+        };
+        if self.alarm.map(|(alarm, _)| alarm) != wanted.map(|(alarm, _)| alarm) {
+            self.alarm = wanted.and_then(|(alarm, wait)| Some((alarm, Instant::now().checked_add(wait)?)));
+        }
+    }
+
+    /// Stops the agent, closing its turn. Queued turns stay stored for the next start.
+    pub async fn close(mut self) {
+        if self.store().await.is_ok() {
+            self.process.try_next().into_iter().flatten().for_each(|update| self.machine.hear(update));
+            self.machine.interrupt();
+            let _ = self.store().await;
+        }
+        self.process.stop().await;
+    }
+}
