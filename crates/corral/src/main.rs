@@ -1,3 +1,70 @@
 //! Runs coding agents in stateful sandboxes and controls them over HTTP.
 
-fn main() {}
+mod api;
+mod client;
+mod config;
+mod data_dir;
+mod output;
+mod service;
+mod turn;
+
+use std::{io, process::ExitCode};
+
+use anyhow::Result;
+use clap::{CommandFactory, Parser};
+
+/// Runs coding agents in stateful sandboxes and controls them over HTTP.
+#[derive(Parser)]
+#[command(name = "corral", version)]
+enum Cli {
+    /// Serve sessions, processes and files on this machine
+    Server(service::server::Args),
+    /// Call a running server or sandbox
+    Api(api::Args),
+    /// Print a script that completes commands in your shell
+    Completions { shell: clap_complete::Shell },
+    /// The `mock` agent's program
+    #[command(hide = true)]
+    MockAgent,
+}
+
+fn main() -> ExitCode {
+    let result = match Cli::parse() {
+        Cli::Server(args) => service::server::run(args),
+        Cli::Api(args) => block_on(api::run(args)),
+        Cli::Completions { shell } => completions(shell),
+        Cli::MockAgent => {
+            corral_mock::run();
+            Ok(ExitCode::SUCCESS)
+        }
+    };
+    result.unwrap_or_else(|error| {
+        // A reader such as `head` has had enough.
+        if error.downcast_ref::<io::Error>().is_some_and(|error| error.kind() == io::ErrorKind::BrokenPipe) {
+            return ExitCode::from(141);
+        }
+        output::error(&error);
+        ExitCode::FAILURE
+    })
+}
+
+/// Runs a client's command, for which one thread is enough.
+fn block_on(command: impl Future<Output = Result<ExitCode>>) -> Result<ExitCode> {
+    let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
+    let result = runtime.block_on(command);
+    // A read of standard input cannot be cancelled, and must not hold up the exit.
+    runtime.shutdown_background();
+    result
+}
+
+fn completions(shell: clap_complete::Shell) -> Result<ExitCode> {
+    let mut script = Vec::new();
+    clap_complete::generate(shell, &mut Cli::command(), "corral", &mut script);
+    io::Write::write_all(&mut io::stdout(), &script)?;
+    Ok(ExitCode::SUCCESS)
+}
+
+#[test]
+fn the_command_line_is_consistent() {
+    Cli::command().debug_assert();
+}

@@ -1,0 +1,56 @@
+//! `corral api …`: the server's API from a shell.
+
+mod agents;
+pub mod sessions;
+
+use std::process::ExitCode;
+
+use anyhow::{Context, Result};
+
+use crate::{client::Connection, data_dir::Role, output::Output};
+
+#[derive(clap::Args)]
+pub struct Args {
+    #[command(subcommand)]
+    command: Command,
+    #[command(flatten)]
+    output: Output,
+    #[command(flatten)]
+    connection: Connection,
+    /// Call this sandbox of a host
+    #[arg(long, global = true, env = "CORRAL_SANDBOX", value_name = "NAME")]
+    sandbox: Option<String>,
+}
+
+#[derive(clap::Subcommand)]
+enum Command {
+    /// Conversations with agents
+    #[command(subcommand)]
+    Sessions(sessions::Command),
+    /// The agents that the server can run
+    #[command(subcommand)]
+    Agents(agents::Command),
+}
+
+pub async fn run(Args { command, output, connection, sandbox }: Args) -> Result<ExitCode> {
+    let client = match sandbox {
+        Some(name) => connection.open(Role::Host)?.sandbox(&name),
+        None => connection.open(Role::Server)?,
+    };
+    match command {
+        Command::Sessions(command) => sessions::run(command, &client, output).await,
+        Command::Agents(command) => agents::run(command, &client, output).await,
+    }
+}
+
+/// Parses `NAME=VALUE`. A bare `NAME` takes the value from the environment, which keeps a key off
+/// the command line.
+pub fn variable(text: &str) -> Result<(String, String)> {
+    match text.split_once('=') {
+        Some((name, value)) => Ok((name.into(), value.into())),
+        None => Ok((
+            text.into(),
+            std::env::var(text).context("give NAME=VALUE, or the name of a variable that is set")?,
+        )),
+    }
+}

@@ -1,0 +1,279 @@
+//! `corral api sessions …`
+
+use std::{collections::BTreeMap, pin::pin, process::ExitCode};
+
+use anyhow::{Context, Result};
+use corral_protocol::{
+    id::{AgentId, SessionId},
+    session::{
+        Attachment, CreateSession, ForkSession, McpServer, MessageAccepted, PermissionMode, PermissionReply,
+        ReplyPermission, ReplyQuestion, SendMessage, Session, SessionList,
+    },
+};
+use futures_util::TryStreamExt;
+use reqwest::{Method, RequestBuilder};
+use serde::de::DeserializeOwned;
+use serde_json::{Value, json};
+
+use crate::{
+    client::Client,
+    output::{Output, fields, table, word},
+    turn::{self, Printer},
+};
+
+#[derive(clap::Subcommand)]
+pub enum Command {
+    /// Create a session and start its agent
+    Create {
+        id: SessionId,
+        /// claude, codex, mock, or one in the server's config
+        #[arg(long)]
+        agent: AgentId,
+        /// The folder to work in, on the server
+        #[arg(long)]
+        directory: Option<String>,
+        #[command(flatten)]
+        settings: Settings,
+    },
+    /// List the sessions
+    List,
+    /// Show a session, with what it waits for
+    Get { id: SessionId },
+    /// Send a message, and return at once
+    SendMessage(Message),
+    /// Send a message and show its turn, asking you when the agent asks
+    SendMessageStream(Message),
+    /// Print a session's events
+    Events(Events),
+    /// Answer a permission request
+    ReplyPermission {
+        id: SessionId,
+        permission_id: String,
+        /// once, always or reject
+        #[arg(long, value_parser = wire_word::<PermissionReply>)]
+        reply: PermissionReply,
+    },
+    /// Answer a question
+    ReplyQuestion {
+        id: SessionId,
+        question_id: String,
+        /// One for each question; a JSON list of strings gives several answers to one
+        #[arg(long, required = true, allow_hyphen_values = true)]
+        answer: Vec<String>,
+    },
+    /// Decline to answer a question
+    RejectQuestion { id: SessionId, question_id: String },
+    /// End the turn in progress, and keep the session
+    Cancel { id: SessionId },
+    /// End a session, and keep its events
+    Terminate { id: SessionId },
+    /// Make a new session that goes on from this one's conversation
+    Fork { id: SessionId, new_id: SessionId },
+    /// Remove a session and its events
+    Delete { id: SessionId },
+}
+
+#[derive(clap::Args)]
+pub struct Settings {
+    /// default, acceptEdits, plan or bypass
+    #[arg(long, value_name = "MODE", default_value = "default", value_parser = wire_word::<PermissionMode>)]
+    permission_mode: PermissionMode,
+    /// One of the agent's own modes
+    #[arg(long, value_name = "MODE")]
+    agent_mode: Option<String>,
+    /// One of the agent's models
+    #[arg(long)]
+    model: Option<String>,
+    /// A name for people
+    #[arg(long)]
+    title: Option<String>,
+    /// A variable for the agent; a bare NAME passes yours on; may be repeated
+    #[arg(long, value_name = "NAME[=VALUE]", value_parser = super::variable)]
+    env: Vec<(String, String)>,
+    /// MCP servers, as the API's `mcp` object
+    #[arg(long, value_name = "JSON", value_parser = |text: &str| serde_json::from_str::<BTreeMap<String, McpServer>>(text))]
+    mcp: Option<BTreeMap<String, McpServer>>,
+}
+
+impl Settings {
+    pub fn into_request(self, agent: AgentId) -> CreateSession {
+        let Self { permission_mode, agent_mode, model, title, env, mcp } = self;
+        let (env, mcp) = (env.into_iter().collect(), mcp.unwrap_or_default());
+        CreateSession { permission_mode, agent_mode, model, title, env, mcp, ..CreateSession::new(agent) }
+    }
+}
+
+#[derive(clap::Args)]
+pub struct Message {
+    id: SessionId,
+    /// The text; `-` reads it from standard input
+    #[arg(long, short, allow_hyphen_values = true)]
+    message: String,
+    /// A file on the server to attach; may be repeated
+    #[arg(long, value_name = "PATH")]
+    attach: Vec<String>,
+    /// Join the turn in progress instead of waiting behind it
+    #[arg(long)]
+    steer: bool,
+    /// Running the command again with the same key starts no second turn
+    #[arg(long, value_name = "KEY")]
+    idempotency_key: Option<String>,
+}
+
+impl Message {
+    fn body(&self) -> Result<SendMessage> {
+        let message = match self.message.as_str() {
+            "-" => std::io::read_to_string(std::io::stdin()).context("cannot read the message")?,
+            text => text.into(),
+        };
+        let attachments =
+            self.attach.iter().map(|path| Attachment { path: path.clone(), mime: None }).collect();
+        Ok(SendMessage { message, attachments, steer: self.steer })
+    }
+}
+
+#[derive(clap::Args)]
+pub struct Events {
+    id: SessionId,
+    /// Start after this sequence
+    #[arg(long, default_value_t = 0)]
+    offset: u64,
+    /// Print at most this many
+    #[arg(long, conflicts_with = "follow")]
+    limit: Option<usize>,
+    /// Keep printing new ones, as JSON one on each line
+    #[arg(long, short)]
+    follow: bool,
+    /// Add the agent's own line to each event
+    #[arg(long)]
+    include_raw: bool,
+}
+
+pub async fn run(command: Command, client: &Client, output: Output) -> Result<ExitCode> {
+    let post = |id: &SessionId, rest: &[&str]| client.post(&path(id, rest));
+    let show = async |request: RequestBuilder| output.print(&client.call(request).await?, describe);
+    let act = async |request: RequestBuilder, done: &str| {
+        client.send(request).await.and_then(|_| output.done(done))
+    };
+    match command {
+        Command::Create { id, agent, directory, settings } => {
+            super::agents::ensure_installed(client, &agent).await?;
+            show(post(&id, &[]).json(&CreateSession { directory, ..settings.into_request(agent) })).await
+        }
+        Command::List => output.print(&client.call(client.get(&["v1", "sessions"])).await?, list),
+        Command::Get { id } => show(client.get(&path(&id, &[]))).await,
+        Command::SendMessage(message) => {
+            let mut request = post(&message.id, &["messages"]).json(&message.body()?);
+            if let Some(key) = message.idempotency_key {
+                request = request.header("idempotency-key", key);
+            }
+            output.print(&client.call(request).await?, |sent: &MessageAccepted| {
+                format!("Accepted as {}", sent.turn_id)
+            })
+        }
+        Command::SendMessageStream(message) => {
+            let body = message.body()?;
+            turn::run(client, &message.id, &body, message.idempotency_key, output).await
+        }
+        Command::Events(events) => print_events(events, client, output).await,
+        Command::ReplyPermission { id, permission_id, reply } => {
+            act(
+                post(&id, &["permissions", &permission_id, "reply"]).json(&ReplyPermission { reply }),
+                "Answered",
+            )
+            .await
+        }
+        Command::ReplyQuestion { id, question_id, answer } => {
+            let answers =
+                answer.into_iter().map(|text| serde_json::from_str(&text).unwrap_or_else(|_| vec![text]));
+            let body = ReplyQuestion { answers: answers.collect() };
+            act(post(&id, &["questions", &question_id, "reply"]).json(&body), "Answered").await
+        }
+        Command::RejectQuestion { id, question_id } => {
+            act(post(&id, &["questions", &question_id, "reject"]), "Declined").await
+        }
+        Command::Cancel { id } => act(post(&id, &["cancel"]), "Cancelled").await,
+        Command::Terminate { id } => act(post(&id, &["terminate"]), "Terminated").await,
+        Command::Fork { id, new_id } => show(post(&id, &["fork"]).json(&ForkSession { id: new_id })).await,
+        Command::Delete { id } => act(client.request(Method::DELETE, &path(&id, &[])), "Deleted").await,
+    }
+}
+
+pub fn path<'a>(id: &'a SessionId, rest: &[&'a str]) -> Vec<&'a str> {
+    [&["v1", "sessions", id.as_str()], rest].concat()
+}
+
+/// Parses an enum by its name on the wire.
+pub fn wire_word<T: DeserializeOwned>(text: &str) -> Result<T, serde_json::Error> {
+    serde_json::from_value(json!(text))
+}
+
+async fn print_events(args: Events, client: &Client, output: Output) -> Result<ExitCode> {
+    let Events { id, mut offset, limit, follow, include_raw } = args;
+    let request = |rest| client.get(&path(&id, rest)).query(&[("include_raw", include_raw)]);
+    let mut printer = Printer::new(output, true);
+    if follow {
+        let mut events = pin!(turn::resuming(client, request(&["events", "sse"]), offset, "session.ended"));
+        while let Some(event) = events.try_next().await? {
+            printer.print(&event)?;
+        }
+        return Ok(ExitCode::SUCCESS);
+    }
+
+    // Events stay untyped on their way through, so that those of a newer server come out whole.
+    let (mut events, mut has_more) = (Vec::<Value>::new(), true);
+    while has_more && limit.is_none_or(|limit| events.len() < limit) {
+        let wanted = limit.map_or(10_000, |limit| limit - events.len()) as u64;
+        let mut page: Value =
+            client.call(request(&["events"]).query(&[("offset", offset), ("limit", wanted)])).await?;
+        has_more = page["hasMore"] == true;
+        events.append(page["events"].as_array_mut().context("cannot read the answer")?);
+        offset = events.last().and_then(|event| event["sequence"].as_u64()).unwrap_or(offset);
+    }
+    if output.is_json() {
+        return output.print(&json!({ "events": events, "hasMore": has_more }), |_| String::new());
+    }
+    events.iter().try_for_each(|event| printer.print(event))?;
+    Ok(ExitCode::SUCCESS)
+}
+
+fn list(list: &SessionList) -> String {
+    let row = |it: &Session| {
+        let (events, title) = (it.last_sequence.to_string(), it.title.clone().unwrap_or_default());
+        [it.id.to_string(), it.agent.to_string(), word(&it.status), events, it.updated_at.to_string(), title]
+    };
+    table(["SESSION", "AGENT", "STATUS", "EVENTS", "UPDATED", "TITLE"], list.sessions.iter().map(row))
+}
+
+fn describe(session: &Session) -> String {
+    let facts = [
+        ("session", session.id.to_string()),
+        ("title", session.title.clone().unwrap_or_default()),
+        ("agent", session.agent.to_string()),
+        ("model", session.model.clone().unwrap_or_default()),
+        ("permissions", word(&session.permission_mode)),
+        ("directory", session.directory.clone()),
+        ("status", word(&session.status)),
+        ("queued", session.queued_turn_ids.join(" ")),
+        ("events", session.last_sequence.to_string()),
+        ("usage", turn::describe_usage(session.usage.into())),
+    ];
+    let permissions = session.pending_permissions.iter().map(|it| {
+        (
+            "permission",
+            format!(
+                "{}: {} {}",
+                it.id,
+                it.action,
+                it.metadata.as_ref().map(turn::subject).unwrap_or_default()
+            ),
+        )
+    });
+    let questions = session
+        .pending_questions
+        .iter()
+        .flat_map(|set| set.questions.iter().map(|it| ("question", format!("{}: {}", set.id, it.prompt))));
+    let todos =
+        session.todos.iter().map(|todo| ("todo", format!("{} ({})", todo.content, word(&todo.status))));
+    fields(facts.into_iter().chain(permissions).chain(questions).chain(todos))
+}

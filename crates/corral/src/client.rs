@@ -1,0 +1,158 @@
+//! Calls a running server or host.
+
+use std::{io, net::IpAddr, pin::pin, time::Duration};
+
+use anyhow::{Context, Result, anyhow, bail};
+use corral_http::Token;
+use corral_protocol::{Problem, Progress};
+use futures_util::{Stream, TryStreamExt};
+use reqwest::{Method, RequestBuilder, Response, Url, header};
+use secrecy::ExposeSecret;
+use serde::de::DeserializeOwned;
+use tokio_util::{
+    codec::{FramedRead, LinesCodec},
+    io::StreamReader,
+};
+
+use crate::{config::Places, data_dir::Role, output};
+
+/// How to reach the service.
+#[derive(clap::Args, Clone)]
+#[command(next_help_heading = "Connection")]
+pub struct Connection {
+    /// The URL of the server or host [default: the one running on this machine]
+    #[arg(long, global = true, env = "CORRAL_ENDPOINT", value_name = "URL")]
+    endpoint: Option<String>,
+    /// Its token [default: for one on this machine, the token in the data folder]
+    #[arg(long, global = true, env = "CORRAL_TOKEN", hide_env_values = true)]
+    token: Option<Token>,
+    #[command(flatten)]
+    places: Places,
+}
+
+#[derive(Clone)]
+pub struct Client {
+    http: reqwest::Client,
+    base: Url,
+    token: Option<Token>,
+    role: Role,
+}
+
+impl Connection {
+    pub fn open(&self, role: Role) -> Result<Client> {
+        let config = self.places.load()?;
+        let data_dir = config.data_dir().ok();
+        let published = data_dir.as_ref().and_then(|dir| dir.endpoint(role));
+        let default = || format!("http://127.0.0.1:{}", config.port.unwrap_or(role.default_port()));
+        let endpoint = self.endpoint.clone().or(published.clone()).unwrap_or_else(default);
+        let base = Url::parse(&endpoint).ok().filter(|url| matches!(url.scheme(), "http" | "https"));
+        let base = base
+            .with_context(|| format!("the endpoint must be a URL such as {}, not {endpoint:?}", default()))?;
+
+        // This machine's token is never sent to another.
+        let local = is_loopback(&base) || published == Some(endpoint);
+        let stored = || config.token.or_else(|| data_dir?.token()).filter(|_| local);
+        let token = self.token.clone().or_else(stored);
+
+        #[expect(
+            deprecated,
+            reason = "ring has no post-quantum key exchange, but it is small and quick to build"
+        )]
+        let _ = rustls::crypto::ring::default_provider().install_default();
+        let mut http = reqwest::Client::builder().connect_timeout(Duration::from_secs(10));
+        if base.scheme() == "http" {
+            // Reading the system's certificates would take longer than the call.
+            http = http.tls_certs_only([]);
+        }
+        if local {
+            http = http.no_proxy();
+        }
+        Ok(Client { http: http.build()?, base, token, role })
+    }
+}
+
+fn is_loopback(url: &Url) -> bool {
+    let host = url.host_str().unwrap_or_default();
+    host == "localhost" || host.trim_matches(['[', ']']).parse::<IpAddr>().is_ok_and(|ip| ip.is_loopback())
+}
+
+impl Client {
+    /// The same host's API for one of its sandboxes.
+    pub fn sandbox(&self, name: &str) -> Self {
+        Self { base: self.url(&["s", name]), ..self.clone() }
+    }
+
+    /// Each of `path` is one segment, whatever it holds.
+    pub fn url(&self, path: &[&str]) -> Url {
+        let mut url = self.base.clone();
+        url.path_segments_mut().expect("an HTTP URL has a path").pop_if_empty().extend(path);
+        url
+    }
+
+    pub fn token(&self) -> Option<&str> {
+        self.token.as_ref().map(Token::expose_secret)
+    }
+
+    pub fn request(&self, method: Method, path: &[&str]) -> RequestBuilder {
+        let request = self.http.request(method, self.url(path));
+        match self.token() {
+            Some(token) => request.bearer_auth(token),
+            None => request,
+        }
+    }
+
+    pub fn get(&self, path: &[&str]) -> RequestBuilder {
+        self.request(Method::GET, path)
+    }
+
+    pub fn post(&self, path: &[&str]) -> RequestBuilder {
+        self.request(Method::POST, path)
+    }
+
+    /// Sends `request`. A refusal is an error that holds its [`Problem`].
+    pub async fn send(&self, request: RequestBuilder) -> Result<Response> {
+        let response = request.send().await.map_err(|error| {
+            let (base, role) = (&self.base, self.role.name());
+            let what = match error.is_connect() {
+                true => format!("cannot reach {base}; start `corral {role}`, or see --endpoint"),
+                false => format!("no answer from {base}"),
+            };
+            anyhow!(error.without_url()).context(what)
+        })?;
+        let status = response.status();
+        if status.is_success() {
+            return Ok(response);
+        }
+        match response.json::<Problem>().await {
+            Ok(problem) => bail!(problem),
+            Err(_) => bail!("{} answered {status}; is that a Corral {}?", self.base, self.role.name()),
+        }
+    }
+
+    pub async fn call<T: DeserializeOwned>(&self, request: RequestBuilder) -> Result<T> {
+        self.send(request).await?.json().await.context("cannot read the answer")
+    }
+
+    /// Like [`Self::call`], for a slow request that reports its progress.
+    pub async fn call_slowly<T: DeserializeOwned>(&self, request: RequestBuilder) -> Result<T> {
+        let response = self.send(request.header(header::ACCEPT, "text/event-stream")).await?;
+        let (mut events, spinner) = (pin!(sse_data(response)), output::Spinner::default());
+        while let Some(data) = events.try_next().await? {
+            match serde_json::from_str(&data).context("cannot read the answer")? {
+                Progress::Step { message } => spinner.show(&message),
+                Progress::Done { result } => return Ok(result),
+                Progress::Failed { problem } => bail!(problem),
+            }
+        }
+        bail!("{} stopped before it had finished", self.base)
+    }
+}
+
+/// The data of each server-sent event. Corral writes it on one line.
+pub fn sse_data(response: Response) -> impl Stream<Item = Result<String>> {
+    let body =
+        StreamReader::new(response.bytes_stream().map_err(|error| io::Error::other(error.without_url())));
+    FramedRead::new(body, LinesCodec::new())
+        .map_err(|error| anyhow!(error).context("the stream broke"))
+        .try_filter_map(async |line| Ok(line.strip_prefix("data: ").map(str::to_owned)))
+}

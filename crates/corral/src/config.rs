@@ -1,0 +1,115 @@
+//! The config file. A flag or a `CORRAL_*` variable wins over it.
+
+use std::{
+    collections::BTreeMap,
+    fs, io,
+    path::{Path, PathBuf},
+};
+
+use anyhow::{Context, Result, anyhow, bail};
+use corral_agents::AgentConfig;
+use corral_http::Token;
+use corral_protocol::id::AgentId;
+use serde::{Deserialize, de::DeserializeOwned};
+
+use crate::data_dir::{DataDir, user_folder};
+
+/// Where Corral's own files are.
+#[derive(clap::Args, Clone, Default)]
+pub struct Places {
+    /// The config file [default: ~/.config/corral/config.toml, if it exists]
+    #[arg(long, global = true, env = "CORRAL_CONFIG", value_name = "FILE")]
+    config: Option<PathBuf>,
+    /// Where the token and all stored state are kept [default: ~/.local/share/corral]
+    #[arg(long, global = true, env = "CORRAL_DATA_DIR", value_name = "DIR")]
+    data_dir: Option<PathBuf>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Config {
+    data_dir: Option<PathBuf>,
+    agents_dir: Option<PathBuf>,
+    pub host: Option<String>,
+    pub port: Option<u16>,
+    pub token: Option<Token>,
+    #[serde(default)]
+    pub cors_allow_origin: Vec<String>,
+    #[serde(default)]
+    pub allow_host: Vec<String>,
+    pub agent_idle_secs: Option<u64>,
+    #[serde(default)]
+    pub agents: BTreeMap<AgentId, AgentConfig>,
+    /// The file's folder, to which the paths in it are relative.
+    #[serde(skip)]
+    folder: PathBuf,
+}
+
+impl Places {
+    pub fn load(&self) -> Result<Config> {
+        let default = || {
+            user_folder("XDG_CONFIG_HOME", ".config")
+                .map(|it| it.join("config.toml"))
+                .filter(|it| it.exists())
+        };
+        let mut config = Config::default();
+        if let Some(path) = self.config.clone().or_else(default) {
+            config = read_toml(&path)?;
+            config.folder = std::path::absolute(path)?.parent().map(Path::to_owned).unwrap_or_default();
+        }
+        if let Some(given) = &self.data_dir {
+            config.data_dir = Some(std::path::absolute(given).context("cannot use --data-dir")?);
+        }
+        Ok(config)
+    }
+}
+
+impl Config {
+    /// A path from the file: `~` is the user's home, and a relative one starts at the file.
+    pub fn resolve(&self, path: &Path) -> PathBuf {
+        match (path.strip_prefix("~"), std::env::var_os("HOME")) {
+            (Ok(rest), Some(home)) => Path::new(&home).join(rest),
+            _ => self.folder.join(path),
+        }
+    }
+
+    pub fn data_dir(&self) -> Result<DataDir> {
+        let given = self.data_dir.as_deref().map(|path| self.resolve(path));
+        let path = given.or_else(|| user_folder("XDG_DATA_HOME", ".local/share"));
+        Ok(DataDir::new(
+            path.context("HOME is not set, so there is no default data folder; give --data-dir")?,
+        ))
+    }
+
+    pub fn agents_dir(&self) -> Result<PathBuf> {
+        match (std::env::var_os("CORRAL_AGENTS_DIR").filter(|it| !it.is_empty()), &self.agents_dir) {
+            (Some(path), _) => Ok(std::path::absolute(path)?),
+            (None, Some(path)) => Ok(self.resolve(path)),
+            (None, None) => Ok(self.data_dir()?.path().join("agents")),
+        }
+    }
+}
+
+/// Reads a TOML file as editors save it. A mistake is reported by its line, and the line itself is
+/// not quoted, as it may hold a key.
+pub fn read_toml<T: DeserializeOwned>(path: &Path) -> Result<T> {
+    let text = fs::read(path).and_then(decode).with_context(|| format!("cannot read {}", path.display()))?;
+    toml::from_str(&text).or_else(|error| {
+        let Some(span) = error.span() else { bail!("{}: {}", path.display(), error.message()) };
+        let line = text.bytes().take(span.start).filter(|byte| *byte == b'\n').count() + 1;
+        Err(anyhow!("{}, line {line}: {}", path.display(), error.message()))
+    })
+}
+
+/// UTF-8, or the UTF-16 that Windows' shell writes; either may start with a byte order mark.
+fn decode(bytes: Vec<u8>) -> io::Result<String> {
+    let utf16 = |bytes: &[u8], unit: fn([u8; 2]) -> u16| {
+        String::from_utf16(&bytes.as_chunks().0.iter().copied().map(unit).collect::<Vec<_>>()).ok()
+    };
+    let text = match bytes.as_slice() {
+        [0xff, 0xfe, rest @ ..] => utf16(rest, u16::from_le_bytes),
+        [0xfe, 0xff, rest @ ..] => utf16(rest, u16::from_be_bytes),
+        [0xef, 0xbb, 0xbf, rest @ ..] | rest => str::from_utf8(rest).ok().map(str::to_owned),
+    };
+    text.ok_or_else(|| io::Error::other("it is not UTF-8 text; save it as UTF-8"))
+}

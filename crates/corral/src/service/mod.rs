@@ -1,0 +1,182 @@
+//! What `corral server` and `corral host` share: their flags, their socket, and how they stop.
+
+mod log;
+pub mod server;
+
+use std::{
+    io::Write,
+    net::{Ipv4Addr, Ipv6Addr, SocketAddr},
+    process::ExitCode,
+    time::Duration,
+};
+
+use anyhow::{Context, Result, bail, ensure};
+use axum::Router;
+use corral_http::{Access, Token};
+use secrecy::ExposeSecret;
+use tokio::{
+    net::{TcpListener, TcpSocket},
+    signal::unix::{Signal, SignalKind, signal},
+};
+use tokio_util::sync::CancellationToken;
+
+use crate::{
+    config::{Config, Places},
+    data_dir::{Claim, Role},
+};
+
+/// After this, whatever has not stopped is left to the recovery at the next start.
+const STOP_LIMIT: Duration = Duration::from_secs(10);
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// The bearer token that callers must send [default: one kept in the data folder]
+    #[arg(long, env = "CORRAL_TOKEN", hide_env_values = true)]
+    token: Option<Token>,
+    /// Let anyone who can reach the port call
+    #[arg(long)]
+    no_token: bool,
+    /// The address to listen on [default: 127.0.0.1]
+    #[arg(long, env = "CORRAL_HOST", value_name = "ADDRESS")]
+    host: Option<String>,
+    /// The port to listen on; 0 picks a free one [default: 2468 for a server, 2469 for a host]
+    #[arg(long, env = "CORRAL_PORT")]
+    port: Option<u16>,
+    /// Let web pages from this origin call; may be repeated
+    #[arg(long, env = "CORRAL_CORS_ALLOW_ORIGIN", value_name = "ORIGIN", value_delimiter = ',')]
+    cors_allow_origin: Vec<String>,
+    /// With --no-token, also answer to this host name; may be repeated
+    #[arg(long, env = "CORRAL_ALLOW_HOST", value_name = "NAME", value_delimiter = ',')]
+    allow_host: Vec<String>,
+    /// Stop an agent that has had nothing to do for this long; 0 never does [default: 600]
+    #[arg(long, env = "CORRAL_AGENT_IDLE_SECS", value_name = "SECS")]
+    agent_idle_secs: Option<u64>,
+    #[command(flatten)]
+    places: Places,
+}
+
+/// A service that has its folder and its socket, and does not answer yet.
+pub struct Service {
+    pub config: Config,
+    pub claim: Claim,
+    pub agent_idle: Option<Duration>,
+    pub url: String,
+    access: Access,
+    listener: TcpListener,
+    signals: [Signal; 2],
+}
+
+/// Runs a long-lived command, with threads and a log.
+pub fn block_on(service: impl Future<Output = Result<()>>) -> Result<ExitCode> {
+    let _log = log::start()?;
+    let runtime = tokio::runtime::Builder::new_multi_thread().enable_all().build()?;
+    let result = runtime.block_on(service);
+    runtime.shutdown_timeout(Duration::from_secs(1));
+    result.map(|()| ExitCode::SUCCESS)
+}
+
+impl Service {
+    pub async fn prepare(args: Args, role: Role) -> Result<Self> {
+        let signals = [signal(SignalKind::terminate())?, signal(SignalKind::interrupt())?];
+        let config = args.places.load()?;
+        let access = access(&args, &config)?;
+        let data_dir = config.data_dir()?;
+        let claim = data_dir.claim(role)?;
+        let access = match access.token {
+            None if !args.no_token => {
+                tracing::info!(file = %data_dir.token_path().display(), "callers need the token in this file");
+                Access { token: Some(data_dir.token_or_new()?), ..access }
+            }
+            _ => access,
+        };
+
+        let host = args.host.as_deref().or(config.host.as_deref()).unwrap_or("127.0.0.1");
+        let port = args.port.or(config.port).unwrap_or(role.default_port());
+        let listener = listen(host, port)
+            .await
+            .with_context(|| format!("cannot listen on {host} port {port}; see --host and --port"))?;
+        let address = listener.local_addr()?;
+        if access.token.is_none() && !address.ip().is_loopback() {
+            tracing::warn!(%address, "with --no-token, anyone who can reach this address can run commands");
+        }
+
+        let idle_secs = args.agent_idle_secs.or(config.agent_idle_secs).unwrap_or(600);
+        let agent_idle = (idle_secs > 0).then(|| Duration::from_secs(idle_secs));
+        Ok(Self { config, claim, agent_idle, url: local_url(address), access, listener, signals })
+    }
+
+    /// Serves `router` until SIGTERM or Ctrl-C, and then runs `close`, which must end the streams.
+    pub async fn serve(self, router: Router, close: impl Future<Output = ()>) -> Result<()> {
+        self.claim.publish(&self.url)?;
+        let _ = writeln!(std::io::stdout(), "Listening on {}", self.url);
+
+        let stop = CancellationToken::new();
+        let serving =
+            tokio::spawn(corral_http::serve(self.listener, self.access.guard(router), stop.clone()));
+        let [mut terminate, mut interrupt] = self.signals;
+        tokio::select! {
+            _ = terminate.recv() => {}
+            _ = interrupt.recv() => {}
+        }
+        tracing::info!("stopping");
+        let stopping = async {
+            close.await;
+            stop.cancel();
+            serving.await
+        };
+        Ok(tokio::time::timeout(STOP_LIMIT, stopping).await.context("did not stop in time")??)
+    }
+}
+
+fn access(args: &Args, config: &Config) -> Result<Access> {
+    let either = |given: &[String], stored: &[String]| if given.is_empty() { stored } else { given }.to_vec();
+    let access = Access {
+        token: args.token.clone().or_else(|| config.token.clone()).filter(|_| !args.no_token),
+        allowed_origins: either(&args.cors_allow_origin, &config.cors_allow_origin),
+        allowed_hosts: either(&args.allow_host, &config.allow_host),
+    };
+    // The flag wins over the variable, but two flags that disagree are a mistake.
+    let from_variable =
+        |token: &Token| std::env::var("CORRAL_TOKEN").is_ok_and(|it| it == token.expose_secret());
+    if args.no_token && args.token.as_ref().is_some_and(|token| !from_variable(token)) {
+        bail!("give --token or --no-token, not both");
+    }
+    if let Some(token) = access.token.as_ref().map(Token::expose_secret) {
+        let sendable = !token.is_empty() && token.bytes().all(|byte| byte.is_ascii_graphic());
+        ensure!(
+            sendable,
+            "a token is one or more ASCII characters with no spaces; for none, give --no-token"
+        );
+    }
+    for origin in access.allowed_origins.iter().filter(|origin| *origin != "*") {
+        let bare =
+            origin.split_once("://").is_some_and(|(_, host)| !host.trim_end_matches('/').contains('/'));
+        ensure!(
+            bare,
+            "{origin:?} is not an origin; one looks like https://app.example.com:8443, with no path"
+        );
+    }
+    Ok(access)
+}
+
+async fn listen(host: &str, port: u16) -> Result<TcpListener> {
+    let found = tokio::net::lookup_host((host.trim_matches(['[', ']']), port)).await?;
+    let address = found.min_by_key(SocketAddr::is_ipv6).context("the name has no address")?;
+    let socket = if address.is_ipv4() { TcpSocket::new_v4() } else { TcpSocket::new_v6() }?;
+    socket.set_reuseaddr(true)?;
+    socket.bind(address)?;
+    // After a restart, every client comes back at once.
+    Ok(socket.listen(4096)?)
+}
+
+/// The URL by which this machine reaches `address`.
+fn local_url(mut address: SocketAddr) -> String {
+    if address.ip().is_unspecified() {
+        address.set_ip(if address.is_ipv4() {
+            Ipv4Addr::LOCALHOST.into()
+        } else {
+            Ipv6Addr::LOCALHOST.into()
+        });
+    }
+    format!("http://{address}")
+}
