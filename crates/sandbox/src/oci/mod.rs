@@ -1,0 +1,201 @@
+//! Runs runc or runsc on a bundle: the folder that holds one run of one sandbox.
+//!
+//! The program is never killed, not even with the host, since a dump or restore that is cut short
+//! wrecks the sandbox. It inherits the sandbox's lock, so a new host waits for it to finish.
+
+mod seccomp;
+pub mod spec;
+
+use std::{
+    ffi::OsString,
+    fs::{self, File},
+    io,
+    os::{
+        fd::{AsRawFd, BorrowedFd},
+        unix::{fs::PermissionsExt, process::CommandExt},
+    },
+    path::{Path, PathBuf},
+    process::{Command, Stdio},
+};
+
+use serde::Deserialize;
+
+use crate::{
+    Error, Result, RuntimeKind,
+    error::Step,
+    machine::{SYSTEM_PATH, users::Users},
+};
+
+/// Each bundle has a state folder of its own, so one name serves all.
+const CONTAINER: &str = "sandbox";
+pub const CRIU_CONFIG: &str = "criu.conf";
+
+/// Cgroups are left to runc, which starts CRIU in the new one. CRIU would rebuild the old one, with its limits.
+const CRIU_OPTIONS: &str = "\
+tcp-established
+file-locks
+ghost-limit 1G
+force-irmap
+network-lock nftables
+manage-cgroups=ignore
+";
+
+/// runc has CRIU leave the network namespace empty, and sockets cannot be restored while loopback is down.
+const RAISE_LOOPBACK: &str = r#"#!/bin/sh
+[ "$CRTOOLS_SCRIPT_ACTION" = post-setup-namespaces ] || exit 0
+exec nsenter -t "$CRTOOLS_INIT_PID" -n ip link set lo up
+"#;
+
+pub struct Oci<'a> {
+    pub kind: RuntimeKind,
+    pub program: &'a Path,
+    pub criu: Option<&'a Path>,
+    pub users: Users,
+    pub cgroups: bool,
+    pub bundle: PathBuf,
+    pub lock: &'a File,
+}
+
+impl Oci<'_> {
+    /// Starts pid 1 with `output` as its stdout and stderr, and returns its pid.
+    pub fn run(&self, output: &File) -> Result<i32> {
+        self.launch(self.command(&["run"]), output)
+            .map_err(|detail| Error::Program { step: "start the sandbox".into(), detail })
+    }
+
+    pub fn restore(&self, image: &Path, script: &Path, output: &File) -> Result<i32> {
+        // The bundle's path needs no quoting, whatever the data folder is called.
+        let link = self.bundle.join("action-script");
+        std::os::unix::fs::symlink(script, &link).step("link CRIU's action script")?;
+        self.configure_criu(&format!("action-script {}\n", link.display()))?;
+        let mut command = self.command(&["restore", "--image-path"]);
+        command.arg(image).arg("--work-path").arg(&self.bundle);
+        self.launch(command, output)
+            .map_err(|detail| Error::MemoryLost(self.criu_errors("restore.log").unwrap_or(detail)))
+    }
+
+    /// Saves the memory of a frozen sandbox, which stays frozen whatever happens.
+    pub fn dump(&self, image: &Path) -> Result<()> {
+        self.configure_criu("")?;
+        let mut command = self.command(&["checkpoint", "--leave-running", "--image-path"]);
+        command.arg(image).arg("--work-path").arg(&self.bundle);
+        self.finish(command)
+            .map(drop)
+            .map_err(|detail| Error::DumpFailed(self.criu_errors("dump.log").unwrap_or(detail)))
+    }
+
+    /// The pid of a launch whose caller did not live to record it, if that launch went through.
+    pub fn running_pid(&self) -> Option<i32> {
+        #[derive(Deserialize)]
+        struct State {
+            pid: i32,
+            status: String,
+        }
+        let mut command = self.command(&["state"]);
+        command.stdout(Stdio::piped());
+        let state: State = serde_json::from_slice(&self.finish(command).ok()?).ok()?;
+        (state.status == "running").then_some(state.pid)
+    }
+
+    /// Ends whatever a failed launch left.
+    pub fn delete(&self) {
+        let _ = self.finish(self.command(&["delete", "--force"]));
+    }
+
+    /// Whether CRIU was started on this bundle, so that restored processes may have run.
+    pub fn restore_began(&self) -> bool {
+        self.bundle.join("restore.log").exists()
+    }
+
+    fn configure_criu(&self, extra: &str) -> Result<()> {
+        fs::write(self.bundle.join(CRIU_CONFIG), [CRIU_OPTIONS, extra].concat()).step("write CRIU's options")
+    }
+
+    #[allow(unsafe_code)]
+    fn command(&self, args: &[&str]) -> Command {
+        let mut path = OsString::new();
+        if let Some(dir) = self.criu.and_then(Path::parent) {
+            path.extend([dir.as_os_str(), ":".as_ref()]);
+        }
+        path.push(SYSTEM_PATH);
+        let mut command = Command::new(self.program);
+        command.env_clear().env("PATH", path).current_dir(&self.bundle).process_group(0);
+        command.stdin(Stdio::null()).stdout(Stdio::null()).stderr(Stdio::null());
+        command.arg("--root").arg(self.bundle.join("state"));
+        command.arg("--log").arg(self.bundle.join("runtime.log")).arg("--log-format=json");
+        match self.kind {
+            RuntimeKind::Runc => {
+                command.arg(format!("--rootless={}", self.users != Users::Root || !self.cgroups))
+            }
+            // The writable layer is ours, not gVisor's, so that checkpoints see it.
+            RuntimeKind::Runsc => command
+                .args(["--network=none", "--overlay2=none", "--host-uds=create"])
+                .arg(format!("--ignore-cgroups={}", !self.cgroups)),
+        };
+        command.args(args);
+        let lock = self.lock.as_raw_fd();
+        // SAFETY: the child makes one system call, on a descriptor that `self` keeps open.
+        unsafe {
+            command.pre_exec(move || {
+                Ok(rustix::io::fcntl_setfd(BorrowedFd::borrow_raw(lock), rustix::io::FdFlags::empty())?)
+            })
+        };
+        command
+    }
+
+    fn launch(&self, mut command: Command, output: &File) -> Result<i32, String> {
+        let pid_file = self.bundle.join("pid");
+        let stream = || output.try_clone().map_err(|error| error.to_string());
+        command.stdout(stream()?).stderr(stream()?);
+        command.arg("--detach").arg("--bundle").arg(&self.bundle).arg("--pid-file").arg(&pid_file);
+        self.finish(command)?;
+        let pid = fs::read_to_string(pid_file).ok().and_then(|pid| pid.trim().parse().ok());
+        pid.ok_or_else(|| format!("{} wrote no pid", self.kind.name()))
+    }
+
+    /// Runs the command, and returns its output or what it logged.
+    fn finish(&self, mut command: Command) -> Result<Vec<u8>, String> {
+        #[derive(Deserialize)]
+        struct Line {
+            level: String,
+            msg: String,
+        }
+        let (name, log) = (self.kind.name(), self.bundle.join("runtime.log"));
+        let _ = fs::remove_file(&log);
+        let output =
+            command.arg(CONTAINER).output().map_err(|error| format!("{name} did not start: {error}"))?;
+        if output.status.success() {
+            return Ok(output.stdout);
+        }
+        let log = fs::read(log).unwrap_or_default();
+        let lines = serde_json::Deserializer::from_slice(&log).into_iter::<Line>().map_while(Result::ok);
+        let last = lines.filter(|line| line.level == "error" || line.level == "fatal").last();
+        Err(last.map_or_else(
+            || format!("{name} ended with {}", output.status),
+            |line| format!("{name}: {}", line.msg),
+        ))
+    }
+
+    /// The first errors in CRIU's log. The later ones only follow from them.
+    fn criu_errors(&self, log: &str) -> Option<String> {
+        let log = fs::read(self.bundle.join(log)).ok()?;
+        let log = String::from_utf8_lossy(&log);
+        let errors = log.lines().filter_map(|line| Some(line.split_once("Error (")?.1.split_once("): ")?.1));
+        let errors: Vec<_> = errors.filter(|error| !error.contains("RLIMIT_NOFILE")).take(3).collect();
+        (!errors.is_empty()).then(|| format!("CRIU: {}", errors.join("; ")))
+    }
+}
+
+/// Writes the script that [`Oci::restore`] needs into `dir`.
+///
+/// Once, not for each restore: a descriptor open for writing can be caught by another thread's fork,
+/// and the script would then fail to run with ETXTBSY.
+pub fn install_restore_script(dir: &Path) -> io::Result<PathBuf> {
+    let (path, draft) = (dir.join("raise-loopback"), dir.join("raise-loopback.new"));
+    if fs::read(&path).ok().as_deref() != Some(RAISE_LOOPBACK.as_bytes()) {
+        fs::write(&draft, RAISE_LOOPBACK)?;
+        fs::set_permissions(&draft, fs::Permissions::from_mode(0o755))?;
+        fs::rename(draft, &path)?;
+    }
+    Ok(path)
+}

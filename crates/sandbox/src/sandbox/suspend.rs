@@ -1,0 +1,100 @@
+//! Saving a sandbox's memory and bringing it back.
+//!
+//! CRIU never ends the processes. They stay frozen until their image is on disk, so a failure or a crash
+//! at any earlier point leaves the sandbox alive.
+
+use std::{
+    fs,
+    path::{Path, PathBuf},
+};
+
+use serde::{Deserialize, Serialize};
+
+use super::{State, recover::Locked};
+use crate::{Error, Result, capabilities, durable, error::Step};
+
+const MANIFEST: &str = "corral.json";
+
+/// What a memory image needs around it, beyond the layers and the pid 1 in its owner's record.
+#[derive(PartialEq, Serialize, Deserialize)]
+struct Manifest {
+    mount_targets: Vec<PathBuf>,
+}
+
+impl Locked<'_> {
+    pub fn suspend(&mut self) -> Result<()> {
+        let run = match &self.run {
+            Some(run) => run,
+            None if self.state() == State::Suspended => return Ok(()),
+            None => return self.cannot("be suspended"),
+        };
+        capabilities::memory_snapshots(self.shared)?;
+        let memory = self.generation().memory();
+        let save = || {
+            let draft = self.shared.store.draft()?;
+            run.apply_frozen(true)?;
+            self.dump(&draft.path)?;
+            // One sync for the image and for the files that it must match.
+            durable::sync_all(&draft.path).step("sync the memory image")?;
+            durable::rename(&draft.path, &memory).step("save the memory image")
+        };
+        match save() {
+            Err(error) if !memory.exists() => {
+                run.apply_frozen(run.frozen)?;
+                Err(if matches!(error, Error::DumpFailed(_)) {
+                    error
+                } else {
+                    Error::DumpFailed(error.to_string())
+                })
+            }
+            _ => self.end_run(),
+        }
+    }
+
+    /// Writes the frozen sandbox's memory into an empty folder.
+    pub fn dump(&self, image: &Path) -> Result<()> {
+        let dumped = self.oci()?.dump(image);
+        // With the disk full, CRIU cannot even log why it failed.
+        if dumped.is_err()
+            && rustix::fs::statvfs(image).is_ok_and(|disk| disk.f_bavail * disk.f_frsize < 1 << 20)
+        {
+            return Err(Error::DumpFailed("the host's disk is full".into()));
+        }
+        dumped?;
+        durable::write_unsynced(&image.join(MANIFEST), &self.manifest())
+    }
+
+    pub fn resume(&mut self) -> Result<()> {
+        match self.state() {
+            State::Running => return Ok(()),
+            State::Frozen => return self.set_frozen(false),
+            State::Stopped => return Err(Error::MemoryLost("the sandbox stopped without saving it".into())),
+            State::Suspended => {}
+        }
+        capabilities::memory_snapshots(self.shared)
+            .map_err(|missing| Error::MemoryLost(missing.to_string()))?;
+        let (memory, spent) = (self.generation().memory(), self.generation().spent_memory());
+        match durable::read::<Manifest>(&memory.join(MANIFEST))? {
+            Some(manifest) if manifest == self.manifest() => {}
+            Some(_) => return Err(Error::MemoryLost("it was saved with other mounts".into())),
+            None => return Err(Error::MemoryLost("its image is incomplete".into())),
+        }
+        let script = &self.shared.restore_script;
+        let restored = self.launch(|oci, output| {
+            // From here on the files may move ahead of the image, which must then never be used again.
+            durable::rename(&memory, &spent).step("mark the memory image as used")?;
+            oci.restore(&spent, script, output)
+        });
+        let _ = fs::remove_dir_all(&spent);
+        match restored {
+            Err(error) if !memory.exists() && !matches!(error, Error::MemoryLost(_)) => {
+                Err(Error::MemoryLost(error.to_string()))
+            }
+            restored => restored,
+        }
+    }
+
+    fn manifest(&self) -> Manifest {
+        Manifest { mount_targets: self.host_mounts().into_iter().map(|mount| mount.target).collect() }
+    }
+}
