@@ -169,7 +169,10 @@ fn reset_signals() {
     // SAFETY: the child has its own table of handlers, and the set is filled in before it is read.
     unsafe {
         for signal in 1..=libc::SIGRTMAX() {
-            libc::signal(signal, libc::SIG_DFL);
+            // A sandbox ignores SIGXFSZ, so that a write over its disk limit fails and does not kill.
+            if libc::signal(signal, libc::SIG_DFL) == libc::SIG_IGN && signal == libc::SIGXFSZ {
+                libc::signal(signal, libc::SIG_IGN);
+            }
         }
         let mut none = MaybeUninit::uninit();
         libc::sigemptyset(none.as_mut_ptr());
