@@ -120,7 +120,7 @@ impl Client {
             anyhow!(error.without_url()).context(what)
         })?;
         let status = response.status();
-        if status.is_success() {
+        if status.is_success() || status == reqwest::StatusCode::SWITCHING_PROTOCOLS {
             return Ok(response);
         }
         match response.json::<Problem>().await {

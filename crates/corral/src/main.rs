@@ -5,6 +5,7 @@ mod client;
 mod config;
 mod data_dir;
 mod output;
+mod remote;
 mod service;
 mod turn;
 

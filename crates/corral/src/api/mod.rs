@@ -1,6 +1,8 @@
 //! `corral api …`: the server's API from a shell.
 
 mod agents;
+mod fs;
+pub mod processes;
 pub mod sessions;
 
 use std::process::ExitCode;
@@ -30,6 +32,11 @@ enum Command {
     /// The agents that the server can run
     #[command(subcommand)]
     Agents(agents::Command),
+    /// Commands, lasting processes and terminals
+    #[command(subcommand)]
+    Processes(processes::Command),
+    /// Files and folders
+    Fs(fs::Args),
 }
 
 pub async fn run(Args { command, output, connection, sandbox }: Args) -> Result<ExitCode> {
@@ -40,6 +47,8 @@ pub async fn run(Args { command, output, connection, sandbox }: Args) -> Result<
     match command {
         Command::Sessions(command) => sessions::run(command, &client, output).await,
         Command::Agents(command) => agents::run(command, &client, output).await,
+        Command::Processes(command) => processes::run(command, &client, output).await,
+        Command::Fs(args) => fs::run(args, &client, output).await,
     }
 }
 

@@ -3,6 +3,7 @@
 mod access;
 mod cli;
 mod durability;
+mod machine;
 mod sessions;
 mod settings;
 mod streams;
