@@ -1,0 +1,61 @@
+//! Measures Corral beside its baselines. `bench/run` sets up and starts it; `docs/performance.md` has
+//! the method.
+//!
+//! A suite is a module that turns [`Options`] into [`report::Row`]s.
+
+mod agent;
+mod http;
+mod report;
+mod server;
+
+use std::path::PathBuf;
+
+use anyhow::Result;
+use clap::{Args, Parser};
+
+#[derive(Parser)]
+enum Task {
+    /// `corral server` beside sandbox-agent.
+    Server(Options),
+    /// The ACP agent that both servers run.
+    #[command(hide = true)]
+    Agent,
+}
+
+#[derive(Args)]
+struct Options {
+    /// The binary to measure.
+    #[arg(long)]
+    corral: PathBuf,
+    /// The folder in which `bench/run` has installed the baselines and the agents.
+    #[arg(long)]
+    tools: PathBuf,
+    /// The page whose table to replace after a full run.
+    #[arg(long)]
+    page: Option<PathBuf>,
+    /// Take only these measures, and leave the page alone.
+    #[arg(long, value_delimiter = ',')]
+    only: Vec<String>,
+}
+
+impl Options {
+    fn wants(&self, measure: &str) -> bool {
+        self.only.is_empty() || self.only.iter().any(|name| name == measure)
+    }
+}
+
+fn main() -> Result<()> {
+    let runtime = || tokio::runtime::Builder::new_current_thread().enable_all().build();
+    let (suite, baseline, rows, options) = match Task::parse() {
+        Task::Agent => return agent::serve(),
+        Task::Server(options) => {
+            ("server", server::BASELINE, runtime()?.block_on(server::run(&options))?, options)
+        }
+    };
+    let table = report::table(baseline, &rows)?;
+    println!("{table}");
+    match options.page {
+        Some(page) if options.only.is_empty() => report::publish(&page, suite, &table),
+        _ => Ok(()),
+    }
+}
