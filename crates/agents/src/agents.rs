@@ -89,7 +89,7 @@ impl Agents {
     /// Starts an agent, installing it if need be, and returns once it is ready for a prompt.
     pub async fn launch(&self, mut launch: Launch) -> Result<Agent, Problem> {
         let spec = self.spec(&launch.request.agent)?;
-        check(&launch.request, spec.capabilities)?;
+        check_plan_mode(&launch.request, spec.capabilities)?;
         let mut history_lost = false;
         loop {
             let (command, mut translator) = self.prepare(spec, &launch).await?;
@@ -111,7 +111,7 @@ impl Agents {
     async fn survey(&self, id: &AgentId) -> Result<Ready, Problem> {
         let spec = self.spec(id)?;
         let (request, directory) = (CreateSession::new(id.clone()), Profile::current().directory.clone());
-        let launch = Launch { request, directory, history: History::New };
+        let launch = Launch { request, directory, history: History::New, cost_usd: None };
         let (command, mut translator) = self.prepare(spec, &launch).await?;
         translator.adapter.survey(&mut translator.out);
         let agent = Agent::start(command, translator).await.map_err(problem)?;
@@ -220,17 +220,10 @@ impl Agents {
     }
 }
 
-/// Refuses what the agent would otherwise ignore.
-fn check(request: &CreateSession, has: Capabilities) -> Result<(), Problem> {
+fn check_plan_mode(request: &CreateSession, has: Capabilities) -> Result<(), Problem> {
     let plans = request.permission_mode == PermissionMode::Plan;
-    let wishes = [
-        ("permissionMode: plan", plans, has.plan_mode),
-        ("mcp", !request.mcp.is_empty(), has.mcp),
-        ("skills", request.skills.is_some(), has.skills),
-        ("hooks", request.hooks.is_some(), has.hooks),
-    ];
-    if let Some((field, ..)) = wishes.iter().find(|(_, wanted, had)| *wanted && !had) {
-        let detail = format!("{} does not support `{field}`; leave it out", request.agent);
+    if plans && !has.plan_mode {
+        let detail = format!("{} has no plan mode; choose another `permissionMode`", request.agent);
         return Err(ProblemKind::Unsupported.with(detail));
     }
     if plans && request.agent_mode.as_deref().is_some_and(|mode| mode != "plan") {

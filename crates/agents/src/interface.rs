@@ -32,6 +32,8 @@ pub struct Launch {
     /// The session's folder: absolute, and known to exist.
     pub directory: PathBuf,
     pub history: History,
+    /// What that history has cost, since some agents report only a total that includes it.
+    pub cost_usd: Option<f64>,
 }
 
 impl Launch {

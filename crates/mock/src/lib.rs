@@ -31,8 +31,6 @@ struct Session {
     history: History,
     folder: PathBuf,
     planning: bool,
-    /// Made up, like its tokens, and counted from the start of the process.
-    cost: f64,
 }
 
 /// Serves one session on standard input and output, until the input ends.
@@ -77,7 +75,7 @@ fn handle(
     }
     let history = history.map_err(failure)?;
     link.session.clone_from(&history.id);
-    *session = Some(Session { history, folder: text(&params["cwd"]).into(), planning: false, cost: 0.0 });
+    *session = Some(Session { history, folder: text(&params["cwd"]).into(), planning: false });
     Ok(json!({
         "sessionId": link.session,
         "modes": {"currentModeId": "default", "availableModes": [

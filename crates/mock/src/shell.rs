@@ -45,7 +45,7 @@ pub fn run(command: &str, folder: &Path, link: &mut Link) -> Result<Result<Strin
     let bytes: Vec<u8> = std::iter::from_fn(|| output.recv_timeout(LINGER).ok()).flatten().collect();
     let mut text = String::from_utf8_lossy(&bytes).into_owned();
     if bytes.len() >= OUTPUT_BYTES {
-        text.push_str("… [cut]");
+        text.push_str("… [truncated]");
     }
     Ok(match waiter.join() {
         Ok(Ok(status)) if status.success() => Ok(text),

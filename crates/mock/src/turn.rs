@@ -11,9 +11,10 @@ use crate::{
     shell, text,
 };
 
-const COST_PER_WORD: f64 = 0.000_001;
+/// Made up, like the tokens, which are words.
+const COST_PER_MESSAGE: f64 = 0.001;
 
-pub fn take(session: &mut Session, prompt: &Value, link: &mut Link) -> io::Result<Value> {
+pub fn take(session: &Session, prompt: &Value, link: &mut Link) -> io::Result<Value> {
     let (mut read, mut written, mut stop_reason) = (0, 0, "end_turn");
     link.steering = [prompt.clone()].into();
     while let Some(prompt) = link.steering.pop_front() {
@@ -32,8 +33,8 @@ pub fn take(session: &mut Session, prompt: &Value, link: &mut Link) -> io::Resul
         written += say("agent_message_chunk", &answer, link);
     }
     let total = read + written;
-    session.cost += total as f64 * COST_PER_WORD;
-    let cost = json!({"amount": session.cost, "currency": "USD"});
+    let amount = session.history.messages()?.len() as f64 * COST_PER_MESSAGE;
+    let cost = json!({"amount": amount, "currency": "USD"});
     link.update("usage_update", json!({"used": total, "size": 1_000_000, "cost": cost}));
     let usage = json!({"inputTokens": read, "outputTokens": written, "totalTokens": total});
     Ok(json!({"stopReason": stop_reason, "usage": usage}))

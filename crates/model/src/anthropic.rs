@@ -35,7 +35,7 @@ pub async fn messages(headers: HeaderMap, Json(request): Json<Value>) -> Respons
         Reply::Think { thought, answer } => {
             vec![json!({"type": "thinking", "thinking": thought, "signature": "c2lnbmVk"}), text(&answer)]
         }
-        Reply::Call(tool) => calls(tool, &request),
+        Reply::Call(tool) => calls(tool),
     };
     let mut message = json!({
         "id": fresh("msg"), "type": "message", "role": "assistant", "model": request["model"],
@@ -79,7 +79,7 @@ fn stream_block(index: usize, mut block: Value) -> Vec<Value> {
     events
 }
 
-fn calls(tool: Tool, request: &Value) -> Vec<Value> {
+fn calls(tool: Tool) -> Vec<Value> {
     let call =
         |name: &str, input| json!({"type": "tool_use", "id": fresh("toolu"), "name": name, "input": input});
     vec![match tool {
@@ -99,15 +99,12 @@ fn calls(tool: Tool, request: &Value) -> Vec<Value> {
             "Agent",
             json!({"description": "Delegated work", "prompt": prompt, "run_in_background": false}),
         ),
-        Tool::Named { name, arguments } => {
-            let mut offered = each(&request["tools"]).filter_map(|tool| tool["name"].as_str());
-            call(offered.find(|offered| offered.ends_with(&name)).unwrap_or(&name), arguments)
-        }
+        Tool::Named { name, arguments } => call(&name, arguments),
     }]
 }
 
 fn conversation(request: &Value) -> Conversation {
-    let mut conversation = Conversation::default();
+    let mut conversation = Conversation::with(&request["model"]);
     for message in each(&request["messages"]).filter(|message| message["role"] != "assistant") {
         let content = &message["content"];
         let images = each(content).filter(|block| block["type"] == "image").count();

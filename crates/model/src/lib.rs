@@ -11,10 +11,11 @@
 //! | `ask: QUESTION \| OPTION \| …` | calls its tool for asking the user |
 //! | `todo: A, B` | calls its tool for todo lists |
 //! | `delegate: MESSAGE` | starts a sub-agent with that message |
-//! | `tool: NAME JSON` | calls the tool whose name ends in `NAME` |
+//! | `tool: NAME JSON` | calls the tool of that name |
 //! | `think: TEXT` | reasons, then answers |
 //! | `recall` | says `Earlier: ` and the earlier user messages |
 //! | `look` | says how many images it was sent, and repeats the whole message |
+//! | `model` | says which model was asked for |
 //! | `stall` | says a word, then nothing for a minute |
 //! | anything else | says `Echo: ` and the message |
 //!

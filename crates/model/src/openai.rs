@@ -70,6 +70,8 @@ fn reasoning(text: &str) -> Vec<Value> {
     let kind = "response.reasoning_summary_text.delta";
     let delta = |word| json!({"type": kind, "item_id": item["id"], "summary_index": 0, "delta": word});
     events.extend(words(text).map(delta));
+    let kind = "response.reasoning_summary_text.done";
+    events.push(json!({"type": kind, "item_id": item["id"], "summary_index": 0, "text": text}));
     item["summary"] = json!([{"type": "summary_text", "text": text}]);
     events.push(done(item));
     events
@@ -115,15 +117,12 @@ fn call(tool: Tool, request: &Value) -> Value {
 
 /// Calls a tool that Codex offers only to scripts, such as an MCP server's.
 fn call_from_script(name: &str, arguments: &Value) -> Value {
-    let script = format!(
-        "const name = Object.keys(tools).find(name => name.endsWith({})); text(await tools[name]({arguments}))",
-        json!(name)
-    );
+    let script = format!("text(await tools.{name}({arguments}))");
     json!({"type": "custom_tool_call", "call_id": fresh("call"), "name": "exec", "input": script})
 }
 
 fn conversation(request: &Value) -> Conversation {
-    let mut conversation = Conversation::default();
+    let mut conversation = Conversation::with(&request["model"]);
     for item in each(&request["input"]) {
         if item["role"] == "user" {
             // Codex adds notes of its own, in angle brackets.

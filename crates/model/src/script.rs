@@ -5,6 +5,7 @@ use serde_json::Value;
 /// The part of a conversation that the script looks at.
 #[derive(Default)]
 pub struct Conversation {
+    model: String,
     messages: Vec<String>,
     /// These two count from the last user message.
     tool_results: Vec<String>,
@@ -28,6 +29,10 @@ pub enum Tool {
 }
 
 impl Conversation {
+    pub fn with(model: &Value) -> Self {
+        Self { model: model.as_str().unwrap_or_default().into(), ..Self::default() }
+    }
+
     pub fn user(&mut self, text: &str, images: usize) {
         self.messages.push(text.trim().to_owned());
         self.tool_results.clear();
@@ -66,6 +71,7 @@ impl Conversation {
             "think" => return Reply::Think { thought: rest.into(), answer: "I have thought.".into() },
             "recall" => return Reply::Say(format!("Earlier: {}", earlier.join(" / "))),
             "look" => return Reply::Say(format!("Images: {}. Message: {message}", self.images)),
+            "model" => return Reply::Say(format!("Model: {}", self.model)),
             "stall" => return Reply::Stall,
             _ => return Reply::Say(format!("Echo: {message}")),
         })

@@ -20,7 +20,9 @@ pub fn respond(events: Vec<Value>, stall: bool) -> Response {
     ([(CONTENT_TYPE, "text/event-stream")], Body::from_stream(frames)).into_response()
 }
 
-/// The pieces in which a text is streamed.
+/// The pieces in which a text is streamed: two words, then the rest, which keeps transcripts short.
 pub fn words(text: &str) -> impl Iterator<Item = &str> {
-    text.split_inclusive(' ')
+    let cut = text.split_inclusive(' ').take(2).map(str::len).sum();
+    let (start, rest) = text.split_at(cut);
+    start.split_inclusive(' ').chain([rest]).filter(|piece| !piece.is_empty())
 }

@@ -1,6 +1,7 @@
 //! What Corral's end-to-end tests share. It drives the real binary, and panics where a test should fail.
 
 mod api;
+pub mod real_agents;
 mod service;
 mod session;
 

@@ -15,7 +15,7 @@ use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, percent_encode};
 use serde_json::{Value, json};
 
 use crate::{
-    Launch,
+    History, Launch,
     adapter::{
         Adapter, Lenient, Message, Outbox, Unknown,
         items::{Calls, Stream},
@@ -57,7 +57,7 @@ pub fn adapter(launch: &Launch) -> Box<dyn Adapter> {
         calls: Calls::default(),
         tools: HashMap::new(),
         pending: BTreeMap::new(),
-        cost: 0.0,
+        cost: launch.cost_usd.filter(|_| launch.history != History::New).unwrap_or_default(),
     })
 }
 
@@ -73,7 +73,7 @@ struct Acp {
     /// What is known of each open call: an update holds only the fields that changed.
     tools: HashMap<String, Value>,
     pending: BTreeMap<String, requests::Pending>,
-    /// The last total that the agent reported.
+    /// The session's total so far. One that falls means that the agent counts from zero again.
     cost: f64,
 }
 

@@ -50,6 +50,11 @@ pub trait Adapter: Send {
 
     fn answer(&mut self, id: &str, answers: Option<Vec<Vec<String>>>, out: &mut Outbox);
 
+    /// The way out, if the adapter knows these last words of an agent that did not start.
+    fn advice(&self, _last_words: &str) -> Option<&'static str> {
+        None
+    }
+
     fn background(&self) -> Background {
         Background::Untold
     }

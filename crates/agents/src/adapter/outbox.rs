@@ -73,7 +73,10 @@ impl Outbox {
     /// Asks for a permission to use the tool `action`, and returns the request's id.
     pub fn permission(&mut self, action: &str, call_id: &str, ask: Ask, input: &Value) -> String {
         let (scope, mut metadata) = match ask {
-            Ask::Command(command) => (format!("command {command}"), json!({"command": command})),
+            Ask::Command(command) => (
+                format!("command {command:?} in {}", input["cwd"].as_str().unwrap_or(".")),
+                json!({"command": command}),
+            ),
             Ask::Change { paths, diff } => {
                 (format!("change {paths:?}"), json!({"path": paths.first(), "paths": paths, "diff": diff}))
             }

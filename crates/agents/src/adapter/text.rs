@@ -12,7 +12,7 @@ pub fn clip(text: &str, limit: usize) -> String {
     if text.len() <= limit {
         return text.into();
     }
-    format!("{}… [cut]", &text[..text.floor_char_boundary(limit)])
+    format!("{}… [truncated]", &text[..text.floor_char_boundary(limit)])
 }
 
 /// Clips every string in a tool's arguments.
@@ -35,7 +35,7 @@ mod tests {
     fn text_is_cut_between_characters_and_marked() {
         assert_eq!(clip("한국어", 9), "한국어");
         for limit in 6..9 {
-            assert_eq!(clip("한국어", limit), "한국… [cut]");
+            assert_eq!(clip("한국어", limit), "한국… [truncated]");
         }
     }
 }

@@ -181,6 +181,11 @@ impl Adapter for Claude {
         self.reply_question(id, answers, out);
     }
 
+    fn advice(&self, last_words: &str) -> Option<&'static str> {
+        let advice = "run the server as another user, or choose another permissionMode than bypass";
+        last_words.contains("cannot be used with root").then_some(advice)
+    }
+
     fn background(&self) -> Background {
         if self.background_tasks.is_empty() { Background::Quiet } else { Background::Busy }
     }

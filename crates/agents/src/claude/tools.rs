@@ -1,6 +1,6 @@
 //! Tool results, and the file changes  in them.
 
-use std::fmt::Write;
+use std::{fmt::Write, path::Path};
 
 use corral_protocol::{
     event::EventData,
@@ -19,7 +19,7 @@ impl Claude {
             let call = self.calls.get(id).filter(|_| !failed);
             let (name, input) =
                 call.map(|(name, input)| (name.to_owned(), input.clone())).unwrap_or_default();
-            let files = file(&name, &input, details).into_iter().collect();
+            let files = file(&name, &input, details, &self.launch.directory).into_iter().collect();
             self.calls.end(id, Outcome { failed, output: output(&block["content"]), files }, out);
             if todos::update(&mut self.todos, &name, &input, details).is_some() {
                 out.event(EventData::TodoUpdated { todos: self.todos.values().cloned().collect() });
@@ -35,10 +35,14 @@ fn output(content: &Value) -> String {
     content.string().unwrap_or_else(|| content.each().map(block).collect::<Vec<_>>().join("\n"))
 }
 
-fn file(tool: &str, input: &Value, details: &Value) -> Option<ContentPart> {
-    let path = path(input)?;
+fn file(tool: &str, input: &Value, details: &Value, folder: &Path) -> Option<ContentPart> {
+    let path = folder.join(path(input)?);
+    let path = path.to_str()?;
     let (action, diff) = match tool {
         "Read" => (FileAction::Read, None),
+        "Write" if details["type"] == "create" => {
+            (FileAction::Write, Some(diff::between(path, None, input["content"].as_str())))
+        }
         "Write" | "Edit" | "NotebookEdit" => {
             let action = if tool == "Write" { FileAction::Write } else { FileAction::Patch };
             (
@@ -55,10 +59,12 @@ pub(super) fn path(input: &Value) -> Option<&str> {
     input["file_path"].as_str().or(input["notebook_path"].as_str())
 }
 
-/// The change as far as the tool's input tells it: lines count from the replaced text, not the file.
+/// The change as far as the tool's input tells it. An edit's lines count from the text that it
+/// replaces, and a write does not say what it overwrites.
 pub(super) fn proposed(path: &str, input: &Value) -> String {
-    let new = ["content", "new_string", "new_source"].iter().find_map(|field| input[field].as_str());
-    diff::between(path, input["old_string"].as_str(), new)
+    let lines = |field: &str| input[field].text().lines().flat_map(|line| [line, "\n"]).collect::<String>();
+    let new = ["content", "new_string", "new_source"].map(lines).concat();
+    diff::between(path, Some(&lines("old_string")), Some(&new))
 }
 
 fn applied(path: &str, hunks: &Value) -> Option<String> {

@@ -58,7 +58,7 @@ impl Codex {
                 let todo = |step: &Value| items::todo(step["step"].text(), step["status"].text());
                 out.event(EventData::TodoUpdated { todos: params["plan"].each().map(todo).collect() });
             }
-            "thread/tokenUsage/updated" => self.usage(thread, &params["tokenUsage"], out),
+            "thread/tokenUsage/updated" => self.usage(thread, params, out),
             "serverRequest/resolved" => self.withdraw(&params["requestId"], out),
             "error" => self.error(params, out),
             "warning" => items::status("notice", params["message"].as_str(), out),
@@ -119,13 +119,14 @@ impl Codex {
         }
     }
 
-    /// A resumed thread's first total includes its past, and Codex sometimes repeats a total.
-    fn usage(&mut self, thread: &str, usage: &Value, out: &mut Outbox) {
-        let tokens = |of: &str| ["inputTokens", "outputTokens"].map(|kind| usage[of][kind].count());
+    /// A resumed thread's total includes its past, and Codex repeats the last turn's figures.
+    fn usage(&mut self, thread: &str, params: &Value, out: &mut Outbox) {
+        let tokens =
+            |of: &str| ["inputTokens", "outputTokens"].map(|kind| params["tokenUsage"][of][kind].count());
         let total = tokens("total");
         let [input_tokens, output_tokens] = match self.totals.insert(thread.into(), total) {
             Some(before) => [0, 1].map(|kind| total[kind].saturating_sub(before[kind])),
-            None if out.in_turn() => tokens("last"),
+            None if self.turn.is_active(thread, params["turnId"].text()) => tokens("last"),
             None => return,
         };
         out.usage(Usage { input_tokens, output_tokens, cost_usd: None });

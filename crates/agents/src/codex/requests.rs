@@ -56,11 +56,8 @@ impl Codex {
             "item/commandExecution/requestApproval" => {
                 let input =
                     json!({"command": params["command"], "cwd": params["cwd"], "reason": params["reason"]});
-                let ask = if params["command"].is_string() {
-                    Ask::Command(tools::command(&params))
-                } else {
-                    Ask::Other
-                };
+                let command = tools::command(&params);
+                let ask = if command.is_empty() { Ask::Other } else { Ask::Command(&command) };
                 (out.permission("shell", call, ask, &input), Pending::Permission { request, yes, no })
             }
             "item/fileChange/requestApproval" => {

@@ -26,11 +26,14 @@ pub(super) fn call(item: &Value) -> Option<(String, Value)> {
     Some((name.into(), input))
 }
 
-/// The command as the model wrote it, where Codex reports that beside the shell's command line.
-pub(super) fn command(item: &Value) -> &str {
-    match item["commandActions"].each().as_slice() {
-        [only] if only["type"] == "unknown" => only["command"].text(),
-        _ => item["command"].text(),
+/// The command without the system shell around it. Any other command line stays whole.
+pub(super) fn command(item: &Value) -> String {
+    let line = item["command"].text();
+    let system =
+        |shell: &str| matches!(shell.rsplit_once('/'), Some(("/bin" | "/usr/bin", "sh" | "bash" | "zsh")));
+    match shlex::split(line).as_deref() {
+        Some([shell, flag, script]) if system(shell) && (flag == "-lc" || flag == "-c") => script.clone(),
+        _ => line.into(),
     }
 }
 
@@ -60,5 +63,19 @@ pub(super) fn unified(change: &Value) -> String {
         "add" => diff::between(path, None, Some(text)),
         "delete" => diff::between(path, Some(text), None),
         _ => diff::with_header(path, change["kind"]["move_path"].as_str().unwrap_or(path), text),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_command_is_shown_without_hiding_any_of_what_runs() {
+        let shown = |line: &str| command(&json!({"command": line}));
+        assert_eq!(shown(r#"/bin/bash -lc "cd a && echo 'b c'""#), "cd a && echo 'b c'");
+        for whole in ["./bash -lc ls", "/usr/bin/python3 -c ls", "/bin/sh -c ls more", "/bin/sh -c 'ls"] {
+            assert_eq!(shown(whole), whole);
+        }
     }
 }

@@ -23,6 +23,12 @@ pub(super) struct Turn {
     failure: Option<String>,
 }
 
+impl Turn {
+    pub fn is_active(&self, thread: &str, turn: &str) -> bool {
+        self.active.get(thread).is_some_and(|active| active == turn)
+    }
+}
+
 impl Codex {
     /// Adds a message to Codex's turn, or starts one with it.
     pub(super) fn say(&mut self, message: Message, out: &mut Outbox) {

@@ -87,7 +87,10 @@ impl Pump {
             _ => None,
         });
         match self.stderr.text().or(printed) {
-            Some(words) => format!("the agent {what}: {words}"),
+            Some(words) => match self.translator.adapter.advice(&words) {
+                Some(advice) => format!("the agent {what}: {words}; {advice}"),
+                None => format!("the agent {what}: {words}"),
+            },
             None => format!("the agent {what}, and printed nothing; check its command"),
         }
     }

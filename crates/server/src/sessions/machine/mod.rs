@@ -122,7 +122,12 @@ impl Machine {
     pub fn relaunch(&self) -> Result<Launch, Problem> {
         let session = self.session();
         let history = session.native_session_id.clone().map_or(History::New, History::Resume);
-        Ok(Launch { request: self.request()?, directory: session.directory.clone().into(), history })
+        Ok(Launch {
+            request: self.request()?,
+            directory: session.directory.clone().into(),
+            history,
+            cost_usd: session.usage.cost_usd,
+        })
     }
 
     pub fn in_turn(&self) -> bool {

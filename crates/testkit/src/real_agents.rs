@@ -1,0 +1,74 @@
+//! Real agent programs, with only the model scripted. See `corral_model` for what it does.
+
+use std::{fs, net::TcpListener, path::PathBuf, sync::LazyLock};
+
+pub use corral_model::{KEY, KEY_WITHOUT_CREDIT};
+
+use crate::{Setup, binary};
+
+/// Agents call home, so none may start where there is a way out of the machine.
+pub fn require_offline() {
+    let routes = |table| fs::read_to_string(format!("/proc/self/net/{table}")).unwrap_or_default();
+    let offline = routes("route").lines().skip(1).all(|route| route.starts_with("lo\t"))
+        && routes("ipv6_route").lines().all(|route| route.ends_with(" lo"));
+    assert!(
+        offline,
+        "real agents run only in a network namespace with nothing but loopback: use scripts/test"
+    );
+}
+
+/// Where `scripts/test` installs the agents.
+pub fn agents_dir() -> PathBuf {
+    let folder = binary().ancestors().nth(2).unwrap().join("test-agents");
+    assert!(folder.is_dir(), "no agents are installed in {}: use scripts/test", folder.display());
+    folder
+}
+
+/// The URL of a scripted model that serves all the tests of this process.
+pub fn model_url() -> &'static str {
+    static URL: LazyLock<String> = LazyLock::new(|| {
+        let listener = TcpListener::bind("127.0.0.1:0").unwrap();
+        listener.set_nonblocking(true).unwrap();
+        let url = format!("http://{}", listener.local_addr().unwrap());
+        let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build().unwrap();
+        std::thread::spawn(move || {
+            runtime.block_on(async { corral_model::serve(listener.try_into()?).await })
+        });
+        url
+    });
+    &URL
+}
+
+/// The variables that lead every agent to the model at `url`, together with [`home_files`].
+pub fn variables(url: &str, key: &str) -> Vec<(&'static str, String)> {
+    vec![
+        ("ANTHROPIC_BASE_URL", url.into()),
+        ("ANTHROPIC_API_KEY", key.into()),
+        ("CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC", "1".into()),
+        ("OPENAI_API_KEY", key.into()),
+    ]
+}
+
+/// The settings that no variable gives, as paths under the home folder and their contents.
+pub fn home_files(url: &str) -> Vec<(&'static str, String)> {
+    let codex =
+        format!("openai_base_url = \"{url}/v1\"\nfeatures.plugins = false\nanalytics.enabled = false\n");
+    vec![(".codex/config.toml", codex)]
+}
+
+impl Setup {
+    /// Gives the service the installed agents, and gives them the scripted model.
+    pub fn with_real_agents(self) -> Self {
+        require_offline();
+        for (path, content) in home_files(model_url()) {
+            let path = self.home().join(path);
+            fs::create_dir_all(path.parent().unwrap()).unwrap();
+            fs::write(path, content).unwrap();
+        }
+        // So that what the agents leave behind goes with the rest.
+        let temporary = self.root().join("tmp");
+        fs::create_dir_all(&temporary).unwrap();
+        let setup = self.env("CORRAL_AGENTS_DIR", agents_dir()).env("TMPDIR", temporary);
+        variables(model_url(), KEY).into_iter().fold(setup, |setup, (name, value)| setup.env(name, value))
+    }
+}
