@@ -3,7 +3,9 @@
 mod api;
 mod client;
 mod config;
+mod credentials;
 mod data_dir;
+mod install_agent;
 mod output;
 mod remote;
 mod service;
@@ -22,6 +24,11 @@ enum Cli {
     Server(service::server::Args),
     /// Call a running server or sandbox
     Api(api::Args),
+    /// Install a coding agent
+    InstallAgent(install_agent::Args),
+    /// Find your agents' keys
+    #[command(subcommand)]
+    Credentials(credentials::Command),
     /// Print a script that completes commands in your shell
     Completions { shell: clap_complete::Shell },
     /// The `mock` agent's program
@@ -33,6 +40,8 @@ fn main() -> ExitCode {
     let result = match Cli::parse() {
         Cli::Server(args) => service::server::run(args),
         Cli::Api(args) => block_on(api::run(args)),
+        Cli::InstallAgent(args) => block_on(install_agent::run(args)),
+        Cli::Credentials(command) => credentials::run(command),
         Cli::Completions { shell } => completions(shell),
         Cli::MockAgent => {
             corral_mock::run();
