@@ -14,6 +14,8 @@ mod driver;
 mod files;
 mod install;
 mod interface;
+#[cfg(test)]
+mod transcripts;
 
 pub use agents::Agents;
 pub use driver::Agent;

@@ -1,8 +1,11 @@
 //! End-to-end tests: the real binary, over HTTP and from the command line.
 
 mod access;
+mod agents;
 mod cli;
+mod credentials;
 mod durability;
+mod install;
 mod machine;
 mod sessions;
 mod settings;

@@ -1,0 +1,115 @@
+//! Orders of events that a recording cannot be made to show. These lines are written, not recorded.
+
+use serde_json::{Value, json};
+
+use super::{describe, message, translator};
+use crate::{
+    Update,
+    adapter::{Translator, text::CONTENT},
+    catalog::{CONFIGURED, Spec},
+    claude, codex,
+};
+
+struct Exchange(Translator);
+
+impl Exchange {
+    /// An agent that has answered each request of the handshake with `result`, and is in a turn.
+    fn in_turn(spec: &Spec, result: Value) -> Self {
+        let mut exchange = Self(translator(spec, "/work".into()));
+        while exchange.0.out.handshake.is_none() {
+            let id = exchange.written().pop().unwrap()["id"].take();
+            exchange.read(json!({"id": id, "result": result, "type": "control_response"}));
+        }
+        exchange.0.out.updates.clear();
+        exchange.0.prompt(message("first"));
+        exchange
+    }
+
+    fn acp() -> Self {
+        Self::in_turn(&CONFIGURED, json!({"sessionId": "s"}))
+    }
+
+    fn read(&mut self, line: Value) {
+        self.0.read(&line.to_string());
+    }
+
+    fn written(&mut self) -> Vec<Value> {
+        let bytes = Vec::from(std::mem::take(&mut self.0.out.unsent));
+        serde_json::Deserializer::from_slice(&bytes).into_iter().map(Result::unwrap).collect()
+    }
+
+    fn updates(&mut self) -> Vec<String> {
+        self.0.out.updates.drain(..).map(|update| describe(&update)).collect()
+    }
+}
+
+const ENDED: &str = "the turn ends: Completed None";
+
+#[test]
+fn an_acp_steer_that_comes_too_late_starts_the_next_turn_whichever_answer_is_first() {
+    for order in [[0, 1], [1, 0]] {
+        let mut agent = Exchange::acp();
+        agent.0.steer(message("late"));
+        let requests = agent.written();
+        let results = [json!({"stopReason": "end_turn"}), json!({"outcome": "promptRequired"})];
+        order.into_iter().for_each(|it| agent.read(json!({"id": requests[it]["id"], "result": results[it]})));
+        assert_eq!(agent.updates(), [ENDED, "TurnStarted"]);
+        assert_eq!(agent.written()[0]["params"]["prompt"][0]["text"], "late");
+    }
+}
+
+#[test]
+fn a_codex_steer_that_comes_too_late_keeps_the_turn_open() {
+    let mut agent = Exchange::in_turn(&codex::SPEC, json!({"thread": {"id": "t"}}));
+    let turn = |method: &str| json!({"method": method, "params": {"threadId": "t", "turn": {"id": "1"}}});
+    agent.read(turn("turn/started"));
+    agent.0.steer(message("late"));
+    let steer = agent.written().pop().unwrap();
+    agent.read(turn("turn/completed"));
+    agent.read(json!({"id": steer["id"], "error": {"code": -32600, "message": "no active turn to steer"}}));
+    let start = agent.written().remove(0);
+    assert!(start["method"] == "turn/start" && start["params"]["input"][0]["text"] == "late", "{start}");
+    assert!(agent.updates().is_empty());
+    agent.read(turn("turn/started"));
+    agent.read(turn("turn/completed"));
+    assert_eq!(agent.updates(), [ENDED]);
+}
+
+#[test]
+fn a_prompt_joins_a_turn_that_the_agent_began_by_itself() {
+    let mut agent = Exchange::in_turn(&claude::SPEC, json!({}));
+    let state = |state: &str| json!({"type": "system", "subtype": "session_state_changed", "state": state});
+    ["running", "idle", "running"].into_iter().for_each(|it| agent.read(state(it)));
+    agent.0.prompt(message("second"));
+    agent.read(state("idle"));
+    assert_eq!(agent.updates(), [ENDED, "TurnStarted", ENDED]);
+    assert_eq!(agent.written()[1]["message"]["content"][0]["text"], "second");
+}
+
+#[test]
+fn an_unknown_request_is_refused_and_kept() {
+    let mut agent = Exchange::acp();
+    agent.read(json!({"id": "x", "method": "terminal/create"}));
+    assert_eq!(agent.written().pop().unwrap()["error"]["code"], -32601);
+    assert!(agent.updates()[0].contains("agent.unparsed"));
+}
+
+#[test]
+fn a_message_of_20_mb_is_kept_whole_in_items_of_bounded_size() {
+    use corral_protocol::{event::EventData, item::ContentPart};
+    let (mut agent, sent) = (Exchange::acp(), "한".repeat(7_000_000));
+    let update = json!({"sessionUpdate": "agent_message_chunk", "content": {"type": "text", "text": sent}});
+    agent.read(json!({"method": "session/update", "params": {"update": update}}));
+    let prompt = agent.written().remove(0);
+    agent.read(json!({"id": prompt["id"], "result": {"stopReason": "end_turn"}}));
+    let mut kept = String::new();
+    for update in &agent.0.out.updates {
+        if let Update::Event { data: EventData::ItemCompleted { item }, .. } = update
+            && let [ContentPart::Text { text }] = item.content.as_slice()
+        {
+            assert!(text.len() <= CONTENT);
+            kept += text;
+        }
+    }
+    assert!(kept == sent);
+}
