@@ -10,13 +10,15 @@
 //! folder with a version's name is always whole.
 
 mod check;
+mod modes;
 mod npm;
 
 use std::{
-    fs::{self, File, Permissions, TryLockError},
+    fs::{self, File, TryLockError},
     io,
     os::unix::fs::{PermissionsExt, symlink},
     path::{Path, PathBuf},
+    sync::Arc,
     time::Duration,
 };
 
@@ -43,16 +45,21 @@ pub struct Package {
 pub const NPM_ARCH: &str = if cfg!(target_arch = "aarch64") { "arm64" } else { "x64" };
 
 #[derive(Clone)]
-pub struct Shelf(PathBuf);
+pub struct Shelf {
+    folder: PathBuf,
+    /// Shared with file work, which runs to its end even if the install is dropped.
+    _lock: Option<Arc<File>>,
+}
 
 impl Shelf {
     pub fn new(folder: PathBuf) -> Self {
-        Self(folder)
+        Self { folder, _lock: None }
     }
 
     /// The program in use and its version. Blocks.
     pub fn current(&self, package: &Package) -> Option<(PathBuf, String)> {
-        let chosen = fs::read_link(self.0.join("current")).ok().and_then(|link| Some(link.to_str()?.into()));
+        let chosen =
+            fs::read_link(self.folder.join("current")).ok().and_then(|link| Some(link.to_str()?.into()));
         // The link may be missing where only a version's folder was copied or mounted.
         let mut versions = chosen.into_iter().chain([package.version.to_owned()]);
         versions.find_map(|version| Some((self.program(package, &version)?, version)))
@@ -60,7 +67,7 @@ impl Shelf {
 
     /// With links resolved, since a program may look for its other files beside itself.
     fn program(&self, package: &Package, version: &str) -> Option<PathBuf> {
-        self.0.join(version).join("bin").join(package.program).canonicalize().ok()
+        self.folder.join(version).join("bin").join(package.program).canonicalize().ok()
     }
 
     /// Makes `version` the one in use, fetching it if it is not here. Returns its program.
@@ -77,33 +84,34 @@ impl Shelf {
         {
             return Ok(program);
         }
-        let _lock = self.lock(progress).await?;
+        let shelf = self.lock(progress).await?;
         let wanted = version.to_owned();
-        if self.work("look", move |shelf| Ok(shelf.program(package, &wanted))).await?.is_none() {
-            self.fetch(package, version, progress).await?;
+        if shelf.work("look", move |shelf| Ok(shelf.program(package, &wanted))).await?.is_none() {
+            shelf.fetch(package, version, progress).await?;
         }
         let version = version.to_owned();
-        self.work("choose the version", move |shelf| {
-            let link = shelf.0.join(fresh(STAGING));
-            symlink(&version, &link)?;
-            fs::rename(link, shelf.0.join("current"))?;
-            File::open(&shelf.0)?.sync_all()?;
-            shelf.program(package, &version).ok_or(io::ErrorKind::NotFound.into())
-        })
-        .await
+        shelf
+            .work("choose the version", move |shelf| {
+                let link = shelf.folder.join(fresh(STAGING));
+                symlink(&version, &link)?;
+                fs::rename(link, shelf.folder.join("current"))?;
+                File::open(&shelf.folder)?.sync_all()?;
+                shelf.program(package, &version).ok_or(io::ErrorKind::NotFound.into())
+            })
+            .await
     }
 
     /// Waits for other installs of this agent, in any process. The lock ends with its holder.
-    async fn lock(&self, progress: Progress<'_>) -> Result<File, Problem> {
+    async fn lock(&self, progress: Progress<'_>) -> Result<Self, Problem> {
         let open = |shelf: &Self| {
-            create_readable(&shelf.0)?;
-            File::options().create(true).append(true).open(shelf.0.join(".lock"))
+            modes::create_readable(&shelf.folder)?;
+            File::options().create(true).append(true).open(shelf.folder.join(".lock"))
         };
         let lock = self.work("create a file", open).await?;
         let mut told = false;
         loop {
             match lock.try_lock() {
-                Ok(()) => return Ok(lock),
+                Ok(()) => return Ok(Self { _lock: Some(Arc::new(lock)), ..self.clone() }),
                 Err(TryLockError::Error(error)) => return Err(self.failure("take the lock", &error)),
                 Err(TryLockError::WouldBlock) if std::mem::replace(&mut told, true) => {}
                 Err(TryLockError::WouldBlock) => progress("waiting for another install"),
@@ -118,7 +126,7 @@ impl Shelf {
         version: &str,
         progress: Progress<'_>,
     ) -> Result<(), Problem> {
-        let staging = self.0.join(fresh(STAGING));
+        let staging = self.folder.join(fresh(STAGING));
         let folder = staging.clone();
         self.work("create a folder", |shelf| shelf.sweep().and_then(|()| fs::create_dir(folder))).await?;
         let built = self.build(package, version, &staging, progress).await;
@@ -138,9 +146,9 @@ impl Shelf {
         let program = self.work("link the program", move |_| link_program(package, &folder)).await?;
         progress("checking that it runs");
         check::runs(&program, &format!("{}@{version}", package.name)).await?;
-        let (folder, target) = (staging.to_owned(), self.0.join(version));
+        let (folder, target) = (staging.to_owned(), self.folder.join(version));
         self.work("put the files in place", move |_| {
-            seal(&folder)?;
+            modes::seal(&folder)?;
             // Whatever has this name holds no program, or nothing would have been fetched.
             if target.exists() {
                 fs::remove_dir_all(&target)?;
@@ -152,7 +160,7 @@ impl Shelf {
 
     /// Removes what failed or killed installs left. Only under the lock.
     fn sweep(&self) -> io::Result<()> {
-        for entry in fs::read_dir(&self.0)? {
+        for entry in fs::read_dir(&self.folder)? {
             let entry = entry?;
             if entry.file_name().to_string_lossy().starts_with(STAGING) {
                 fs::remove_dir_all(entry.path())?;
@@ -182,7 +190,7 @@ impl Shelf {
             io::ErrorKind::StorageFull => (ProblemKind::StorageFull, "; free some space"),
             _ => (ProblemKind::InstallFailed, ""),
         };
-        kind.with(format!("cannot {step} in {}: {error}{way_out}", self.0.display()))
+        kind.with(format!("cannot {step} in {}: {error}{way_out}", self.folder.display()))
     }
 }
 
@@ -208,29 +216,6 @@ fn link_program(package: &Package, folder: &Path) -> io::Result<PathBuf> {
     fs::create_dir(folder.join("bin"))?;
     symlink(Path::new("..").join(target), &link)?;
     Ok(link)
-}
-
-/// Creates a folder and its parents for every user to read, whatever the umask.
-fn create_readable(folder: &Path) -> io::Result<()> {
-    let missing: Vec<_> = folder.ancestors().take_while(|folder| !folder.exists()).collect();
-    fs::create_dir_all(folder)?;
-    missing.iter().try_for_each(|folder| fs::set_permissions(folder, Permissions::from_mode(0o755)))
-}
-
-/// Makes a tree readable by every user and durable, and its files read-only.
-fn seal(path: &Path) -> io::Result<()> {
-    let metadata = path.symlink_metadata()?;
-    let mode = if metadata.is_dir() {
-        fs::read_dir(path)?.try_for_each(|entry| seal(&entry?.path()))?;
-        0o755
-    } else if metadata.is_file() {
-        if metadata.permissions().mode() & 0o100 == 0 { 0o444 } else { 0o555 }
-    } else {
-        return Ok(());
-    };
-    let file = File::open(path)?;
-    file.set_permissions(Permissions::from_mode(mode))?;
-    file.sync_all()
 }
 
 /// Finds a program on the `PATH` that work gets. Blocks.
