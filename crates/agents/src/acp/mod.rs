@@ -5,7 +5,7 @@ mod requests;
 mod setup;
 mod updates;
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::{BTreeMap, HashMap, HashSet};
 
 use corral_protocol::{
     agent::Capabilities,
@@ -44,6 +44,8 @@ pub const CAPABILITIES: Capabilities = Capabilities {
     hooks: false,
 };
 
+/// How many ended tool calls are remembered between turns, to tell late news of them from new calls.
+const REMEMBERED_CALLS: usize = 4096;
 const ESCAPED_IN_PATHS: &AsciiSet = &NON_ALPHANUMERIC.remove(b'/').remove(b'.').remove(b'-').remove(b'_');
 
 pub fn adapter(launch: &Launch) -> Box<dyn Adapter> {
@@ -56,6 +58,7 @@ pub fn adapter(launch: &Launch) -> Box<dyn Adapter> {
         message_id: None,
         calls: Calls::default(),
         tools: HashMap::new(),
+        ended_tools: HashSet::new(),
         pending: BTreeMap::new(),
         cost: launch.cost_usd.filter(|_| launch.history != History::New).unwrap_or_default(),
     })
@@ -72,6 +75,7 @@ struct Acp {
     calls: Calls,
     /// What is known of each open call: an update holds only the fields that changed.
     tools: HashMap<String, Value>,
+    ended_tools: HashSet<String>,
     pending: BTreeMap<String, requests::Pending>,
     /// The session's total so far. One that falls means that the agent counts from zero again.
     cost: f64,
@@ -146,7 +150,10 @@ impl Acp {
         self.stream.finish(out);
         self.cancel_pending(out);
         self.calls.forget();
-        self.tools.clear();
+        if self.ended_tools.len() > REMEMBERED_CALLS {
+            self.ended_tools.clear();
+        }
+        self.ended_tools.extend(self.tools.drain().map(|(id, _)| id));
         let result = match result {
             Ok(result) => result,
             Err(failure) => return out.end_turn(TurnEndReason::Error, Some(failure.message)),

@@ -66,7 +66,7 @@ impl Acp {
         let id = update["toolCallId"].text();
         if !self.tools.contains_key(id) {
             // A late remark on a call that has ended.
-            if update["sessionUpdate"] == "tool_call_update" {
+            if update["sessionUpdate"] == "tool_call_update" && self.ended_tools.contains(id) {
                 return;
             }
             self.stream.finish(out);
@@ -83,6 +83,7 @@ impl Acp {
         if matches!(tool["status"].text(), "completed" | "failed") {
             self.calls.end(id, outcome(tool), out);
             self.tools.remove(id);
+            self.ended_tools.insert(id.into());
         }
     }
 }

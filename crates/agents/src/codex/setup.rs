@@ -42,6 +42,8 @@ impl Codex {
     pub(super) fn continue_setup(&mut self, step: Step, result: Result<Value, Failure>, out: &mut Outbox) {
         let result = match result {
             Ok(result) => result,
+            // Old versions have no modes.
+            Err(_) if matches!(step, Step::Modes) && !self.planning => Value::Null,
             Err(failure) if failure.message.contains("no rollout found") => {
                 return out.refuse(Refusal::NoHistory);
             }

@@ -1,10 +1,11 @@
 //! Orders of events that a recording cannot be made to show. These lines are written, not recorded.
 
+use corral_protocol::{event::EventData, item::ContentPart, session::CreateSession};
 use serde_json::{Value, json};
 
 use super::{describe, message, translator};
 use crate::{
-    Update,
+    History, Launch, Update, acp,
     adapter::{Translator, text::CONTENT},
     catalog::{CONFIGURED, Spec},
     claude, codex,
@@ -15,7 +16,11 @@ struct Exchange(Translator);
 impl Exchange {
     /// An agent that has answered each request of the handshake with `result`, and is in a turn.
     fn in_turn(spec: &Spec, result: Value) -> Self {
-        let mut exchange = Self(translator(spec, "/work".into()));
+        Self::after_handshake(translator(spec, "/work".into()), result)
+    }
+
+    fn after_handshake(translator: Translator, result: Value) -> Self {
+        let mut exchange = Self(translator);
         while exchange.0.out.handshake.is_none() {
             let id = exchange.written().pop().unwrap()["id"].take();
             exchange.read(json!({"id": id, "result": result, "type": "control_response"}));
@@ -96,7 +101,6 @@ fn an_unknown_request_is_refused_and_kept() {
 
 #[test]
 fn a_message_of_20_mb_is_kept_whole_in_items_of_bounded_size() {
-    use corral_protocol::{event::EventData, item::ContentPart};
     let (mut agent, sent) = (Exchange::acp(), "한".repeat(7_000_000));
     let update = json!({"sessionUpdate": "agent_message_chunk", "content": {"type": "text", "text": sent}});
     agent.read(json!({"method": "session/update", "params": {"update": update}}));
@@ -112,4 +116,30 @@ fn a_message_of_20_mb_is_kept_whole_in_items_of_bounded_size() {
         }
     }
     assert!(kept == sent);
+}
+
+#[test]
+fn an_acp_tool_that_is_only_ever_updated_is_reported_once() {
+    let mut agent = Exchange::acp();
+    let update = json!({"sessionUpdate": "tool_call_update", "toolCallId": "c", "status": "completed"});
+    for _ in 0..2 {
+        agent.read(json!({"method": "session/update", "params": {"update": update}}));
+    }
+    assert_eq!(agent.updates().iter().filter(|update| update.contains("Completed ToolResult")).count(), 1);
+}
+
+#[test]
+fn an_acp_agents_cost_is_counted_once_whether_or_not_its_total_survives_a_resume() {
+    for (total, added) in [(2.5, "0.5"), (0.25, "0.25")] {
+        let request = CreateSession::new("any".parse().unwrap());
+        let history = History::Resume("s".into());
+        let launch = Launch { request, directory: "/work".into(), history, cost_usd: Some(2.0) };
+        let has = json!({"agentCapabilities": {"loadSession": true}});
+        let mut translator = Translator::new(acp::adapter(&launch));
+        translator.adapter.open(&mut translator.out);
+        let mut agent = Exchange::after_handshake(translator, has);
+        let update = json!({"sessionUpdate": "usage_update", "cost": {"amount": total, "currency": "USD"}});
+        agent.read(json!({"method": "session/update", "params": {"update": update}}));
+        assert!(agent.updates()[0].contains(&format!(r#""cost_usd":{added},"#)));
+    }
 }
