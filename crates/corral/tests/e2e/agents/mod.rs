@@ -1,6 +1,7 @@
 //! One test body for every agent: the real programs with a scripted model, and `mock`.
 
 mod history;
+mod mcp;
 mod permissions;
 mod turns;
 

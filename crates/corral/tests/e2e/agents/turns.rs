@@ -23,7 +23,6 @@ for_agents!([claude codex]
     cancel_breaks_off_a_stalled_model
     a_bad_key_or_no_credit_ends_the_turn_at_once
     a_sub_agents_items_name_their_parent
-    an_mcp_server_declared_on_the_session_is_called
 );
 for_agents!([codex] a_question_that_the_agent_does_not_wait_for_holds_the_turn_open);
 
@@ -195,21 +194,4 @@ async fn a_sub_agents_items_name_their_parent(agent: &str) {
     assert_eq!(calls[1]["parent_id"], calls[0]["item_id"]);
     assert_eq!(calls[1]["content"][0]["arguments"]["command"], "touch made");
     assert_well_formed(&session).await;
-}
-
-async fn an_mcp_server_declared_on_the_session_is_called(agent: &str) {
-    let script = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/e2e/fixtures/mcp.py");
-    let greeter =
-        json!({"type": "local", "command": "python3", "args": [script], "env": {"GREETING": "ahoy"}});
-    let server = impatient(agent);
-    let mut session = server.create_session("s", json!({"agent": agent, "mcp": {"greeter": greeter}})).await;
-    session.send("tool: mcp__greeter__greet {}").await;
-    let asked = session.next("permission.requested").await;
-    assert_eq!(asked["action"], "mcp__greeter__greet");
-    let path = format!("/permissions/{}/reply", asked["permission_id"].as_str().unwrap());
-    session.post(&path, json!({"reply": "once"})).await.expect(204);
-    assert_eq!(parts(&session.finish("completed").await, "tool_result")[0]["output"], "ahoy");
-    assert_well_formed(&session).await;
-    // The MCP server is no work to wait for.
-    until_no_agent_runs(&server).await;
 }
