@@ -15,24 +15,24 @@ pub fn routes() -> Routes {
     corral_http::routes![list, stat, read, write, delete, mkdir, rename, upload_batch, archive]
 }
 
-/// List a folder.
-#[utoipa::path(get, path = "/v1/fs/entries", operation_id = "listFsEntries", tag = "fs", params(FsFolderQuery),
+/// List a folder
+#[utoipa::path(get, path = "/v1/fs/entries", operation_id = "list_fs_entries", tag = "fs", params(FsFolderQuery),
     responses((status = 200, description = "The entries, sorted by name", body = [FsEntry])))]
 async fn list(Query(query): Query<FsFolderQuery>) -> ApiResult<Json<Vec<FsEntry>>> {
     let folder = resolve_folder(query.path)?;
     Ok(Json(as_user(query.user, move || corral_files::list(&folder)).await?))
 }
 
-/// Describe a file or folder.
-#[utoipa::path(get, path = "/v1/fs/stat", operation_id = "statFs", tag = "fs", params(FsPathQuery),
+/// Describe a file or folder
+#[utoipa::path(get, path = "/v1/fs/stat", operation_id = "stat_fs", tag = "fs", params(FsPathQuery),
     responses((status = 200, description = "The entry", body = FsEntry)))]
 async fn stat(Query(query): Query<FsPathQuery>) -> ApiResult<Json<FsEntry>> {
     let path = resolve(&query.path)?;
     Ok(Json(as_user(query.user, move || corral_files::stat(&path)).await?))
 }
 
-/// Download a file, or one range of it.
-#[utoipa::path(get, path = "/v1/fs/file", operation_id = "readFsFile", tag = "fs",
+/// Download a file, or one range of it
+#[utoipa::path(get, path = "/v1/fs/file", operation_id = "read_fs_file", tag = "fs",
     params(FsPathQuery,
         ("Range" = Option<String>, Header, description = "One range, such as `bytes=100-`"),
         ("If-Range" = Option<String>, Header, description = "An earlier `ETag`; a changed file is sent whole")),
@@ -43,8 +43,10 @@ async fn read(Query(query): Query<FsPathQuery>, headers: HeaderMap) -> ApiResult
     Ok(download::file(as_user(query.user, move || Source::open(&path)).await?, &headers))
 }
 
-/// Upload a file of any size. It is replaced whole or not at all.
-#[utoipa::path(put, path = "/v1/fs/file", operation_id = "writeFsFile", tag = "fs", params(FsWriteQuery),
+/// Upload a file of any size
+///
+/// It is replaced whole or not at all.
+#[utoipa::path(put, path = "/v1/fs/file", operation_id = "write_fs_file", tag = "fs", params(FsWriteQuery),
     request_body(content = Binary, content_type = "application/octet-stream"),
     responses((status = 200, description = "The file is on the disk", body = FsWriteResponse)))]
 async fn write(Query(query): Query<FsWriteQuery>, body: Body) -> ApiResult<Json<FsWriteResponse>> {
@@ -54,8 +56,8 @@ async fn write(Query(query): Query<FsWriteQuery>, body: Body) -> ApiResult<Json<
     Ok(Json(FsWriteResponse { path: shown, bytes_written: written.await? }))
 }
 
-/// Delete a file, link or folder.
-#[utoipa::path(delete, path = "/v1/fs/entry", operation_id = "deleteFsEntry", tag = "fs", params(FsDeleteQuery),
+/// Delete a file, link or folder
+#[utoipa::path(delete, path = "/v1/fs/entry", operation_id = "delete_fs_entry", tag = "fs", params(FsDeleteQuery),
     responses((status = 200, description = "It is gone", body = FsActionResponse)))]
 async fn delete(Query(query): Query<FsDeleteQuery>) -> ApiResult<Json<FsActionResponse>> {
     let path = resolve(&query.path)?;
@@ -64,8 +66,8 @@ async fn delete(Query(query): Query<FsDeleteQuery>) -> ApiResult<Json<FsActionRe
     Ok(Json(answer))
 }
 
-/// Make a folder and any missing parents.
-#[utoipa::path(post, path = "/v1/fs/mkdir", operation_id = "mkdirFs", tag = "fs", params(FsPathQuery),
+/// Make a folder and any missing parents
+#[utoipa::path(post, path = "/v1/fs/mkdir", operation_id = "mkdir_fs", tag = "fs", params(FsPathQuery),
     responses((status = 200, description = "The folder exists", body = FsActionResponse)))]
 async fn mkdir(Query(query): Query<FsPathQuery>) -> ApiResult<Json<FsActionResponse>> {
     let path = resolve(&query.path)?;
@@ -74,8 +76,8 @@ async fn mkdir(Query(query): Query<FsPathQuery>) -> ApiResult<Json<FsActionRespo
     Ok(Json(answer))
 }
 
-/// Move or rename a file or folder.
-#[utoipa::path(post, path = "/v1/fs/move", operation_id = "moveFs", tag = "fs", request_body = FsMoveRequest,
+/// Move or rename a file or folder
+#[utoipa::path(post, path = "/v1/fs/move", operation_id = "move_fs", tag = "fs", request_body = FsMoveRequest,
     responses((status = 200, description = "It has moved", body = FsMoveResponse)))]
 async fn rename(Json(request): Json<FsMoveRequest>) -> ApiResult<Json<FsMoveResponse>> {
     let (from, to) = (resolve(&request.from)?, resolve(&request.to)?);
@@ -84,8 +86,10 @@ async fn rename(Json(request): Json<FsMoveRequest>) -> ApiResult<Json<FsMoveResp
     Ok(Json(answer))
 }
 
-/// Unpack a tar archive, gzipped or not, into a folder. A broken or refused one changes nothing.
-#[utoipa::path(post, path = "/v1/fs/upload-batch", operation_id = "uploadFsBatch", tag = "fs",
+/// Unpack a tar archive, gzipped or not, into a folder
+///
+/// A broken or refused one changes nothing.
+#[utoipa::path(post, path = "/v1/fs/upload-batch", operation_id = "upload_fs_batch", tag = "fs",
     params(FsUploadBatchQuery), request_body(content = Binary, content_type = "application/x-tar"),
     responses((status = 200, description = "What was written", body = FsUploadBatchResponse)))]
 async fn upload_batch(
@@ -97,8 +101,10 @@ async fn upload_batch(
     Ok(Json(as_user(query.user, move || corral_files::unpack(&folder, content.reader(), links)).await?))
 }
 
-/// Download what a folder holds as a tar archive. A failure on the way breaks the connection.
-#[utoipa::path(get, path = "/v1/fs/archive", operation_id = "downloadFsArchive", tag = "fs", params(FsFolderQuery),
+/// Download what a folder holds as a tar archive
+///
+/// A failure on the way breaks the connection.
+#[utoipa::path(get, path = "/v1/fs/archive", operation_id = "download_fs_archive", tag = "fs", params(FsFolderQuery),
     responses((status = 200, description = "The archive", content_type = "application/x-tar", body = Binary)))]
 async fn archive(Query(query): Query<FsFolderQuery>) -> ApiResult<Response> {
     Ok(download::archive(resolve_folder(query.path)?, query.user).await?)

@@ -22,8 +22,10 @@ pub fn routes(processes: Arc<Processes>) -> Routes {
     .with_state(processes)
 }
 
-/// Run a command and wait for it. Hanging up kills it.
-#[utoipa::path(post, path = "/v1/processes/run", operation_id = "runProcess", tag = "processes",
+/// Run a command and wait for it
+///
+/// Hanging up kills it.
+#[utoipa::path(post, path = "/v1/processes/run", operation_id = "run_process", tag = "processes",
     request_body = ProcessRunRequest,
     responses((status = 200, description = "The command has ended", body = ProcessRunResponse)))]
 async fn run(
@@ -33,8 +35,8 @@ async fn run(
     Ok(Json(processes.run(request).await?))
 }
 
-/// Start a lasting process.
-#[utoipa::path(post, path = "/v1/processes", operation_id = "createProcess", tag = "processes",
+/// Start a lasting process
+#[utoipa::path(post, path = "/v1/processes", operation_id = "create_process", tag = "processes",
     request_body = ProcessCreateRequest,
     responses((status = 200, description = "It has started", body = ProcessInfo)))]
 async fn create(
@@ -44,8 +46,8 @@ async fn create(
     Ok(Json(processes.start(request).await?))
 }
 
-/// List lasting processes, running or exited.
-#[utoipa::path(get, path = "/v1/processes", operation_id = "listProcesses", tag = "processes",
+/// List lasting processes, running or exited
+#[utoipa::path(get, path = "/v1/processes", operation_id = "list_processes", tag = "processes",
     params(ProcessListQuery),
     responses((status = 200, description = "Oldest first", body = ProcessListResponse)))]
 async fn list(processes: Shared, Query(query): Query<ProcessListQuery>) -> Json<ProcessListResponse> {
@@ -54,38 +56,38 @@ async fn list(processes: Shared, Query(query): Query<ProcessListQuery>) -> Json<
     Json(ProcessListResponse { processes })
 }
 
-/// Read the limits.
-#[utoipa::path(get, path = "/v1/processes/config", operation_id = "getProcessConfig", tag = "processes",
+/// Read the limits
+#[utoipa::path(get, path = "/v1/processes/config", operation_id = "get_process_config", tag = "processes",
     responses((status = 200, description = "The limits", body = ProcessConfig)))]
 async fn config(processes: Shared) -> Json<ProcessConfig> {
     Json(processes.config())
 }
 
-/// Set the limits for what starts from now on.
-#[utoipa::path(post, path = "/v1/processes/config", operation_id = "setProcessConfig", tag = "processes",
+/// Set the limits for what starts from now on
+#[utoipa::path(post, path = "/v1/processes/config", operation_id = "set_process_config", tag = "processes",
     request_body = ProcessConfig, responses((status = 200, description = "The limits", body = ProcessConfig)))]
 async fn configure(processes: Shared, Json(config): Json<ProcessConfig>) -> ApiResult<Json<ProcessConfig>> {
     processes.configure(config)?;
     Ok(Json(config))
 }
 
-/// Describe a process.
-#[utoipa::path(get, path = "/v1/processes/{id}", operation_id = "getProcess", tag = "processes",
+/// Describe a process
+#[utoipa::path(get, path = "/v1/processes/{id}", operation_id = "get_process", tag = "processes",
     params(("id" = String, Path)), responses((status = 200, description = "The process", body = ProcessInfo)))]
 async fn get(processes: Shared, Path(id): Path<ProcessId>) -> ApiResult<Json<ProcessInfo>> {
     Ok(Json(processes.get(&id)?.info()))
 }
 
-/// Forget a process that has exited, and kill what it left running.
-#[utoipa::path(delete, path = "/v1/processes/{id}", operation_id = "deleteProcess", tag = "processes",
+/// Forget a process that has exited, and kill what it left running
+#[utoipa::path(delete, path = "/v1/processes/{id}", operation_id = "delete_process", tag = "processes",
     params(("id" = String, Path)), responses((status = 204, description = "It is gone")))]
 async fn delete(processes: Shared, Path(id): Path<ProcessId>) -> ApiResult<StatusCode> {
     processes.delete(&id).await?;
     Ok(StatusCode::NO_CONTENT)
 }
 
-/// Send SIGTERM to a process and all it started.
-#[utoipa::path(post, path = "/v1/processes/{id}/stop", operation_id = "stopProcess", tag = "processes",
+/// Send SIGTERM to a process and all it started
+#[utoipa::path(post, path = "/v1/processes/{id}/stop", operation_id = "stop_process", tag = "processes",
     params(("id" = String, Path), ProcessWaitQuery),
     responses((status = 200, description = "The process, which may still run", body = ProcessInfo)))]
 async fn stop(
@@ -96,8 +98,8 @@ async fn stop(
     Ok(Json(processes.get(&id)?.stop(wait(&query)).await))
 }
 
-/// Send SIGKILL to a process and all it started.
-#[utoipa::path(post, path = "/v1/processes/{id}/kill", operation_id = "killProcess", tag = "processes",
+/// Send SIGKILL to a process and all it started
+#[utoipa::path(post, path = "/v1/processes/{id}/kill", operation_id = "kill_process", tag = "processes",
     params(("id" = String, Path), ProcessWaitQuery),
     responses((status = 200, description = "The process", body = ProcessInfo)))]
 async fn kill(
@@ -112,8 +114,8 @@ fn wait(query: &ProcessWaitQuery) -> Duration {
     Duration::from_millis(query.wait_ms.unwrap_or(2000))
 }
 
-/// Send a signal to a process's group.
-#[utoipa::path(post, path = "/v1/processes/{id}/signal", operation_id = "signalProcess", tag = "processes",
+/// Send a signal to a process's group
+#[utoipa::path(post, path = "/v1/processes/{id}/signal", operation_id = "signal_process", tag = "processes",
     params(("id" = String, Path)), request_body = ProcessSignalRequest,
     responses((status = 200, description = "The signal was sent", body = ProcessInfo)))]
 async fn signal(
@@ -124,8 +126,8 @@ async fn signal(
     Ok(Json(processes.get(&id)?.signal(&request.signal).await?))
 }
 
-/// Write to a process's input, or end it.
-#[utoipa::path(post, path = "/v1/processes/{id}/input", operation_id = "sendProcessInput", tag = "processes",
+/// Write to a process's input, or end it
+#[utoipa::path(post, path = "/v1/processes/{id}/input", operation_id = "send_process_input", tag = "processes",
     params(("id" = String, Path)), request_body = ProcessInputRequest,
     responses((status = 200, description = "The input is queued", body = ProcessInputResponse)))]
 async fn input(
@@ -140,11 +142,11 @@ async fn input(
     Ok(Json(ProcessInputResponse { bytes_written }))
 }
 
-/// Read or follow a process's output.
+/// Read or follow a process's output
 ///
 /// With `follow`, the events are `log` (an entry, with its sequence as `id`), `truncated` (`{skipped}`
 /// entries were dropped unread) and, last, `exit`.
-#[utoipa::path(get, path = "/v1/processes/{id}/logs", operation_id = "getProcessLogs", tag = "processes",
+#[utoipa::path(get, path = "/v1/processes/{id}/logs", operation_id = "get_process_logs", tag = "processes",
     params(("id" = String, Path), ProcessLogsQuery,
         ("Last-Event-ID" = Option<u64>, Header, description = "Wins over `since` and `tail`")),
     responses((status = 200, description = "The output",
@@ -158,8 +160,8 @@ async fn logs(
     Ok(follow::respond(&*processes.get(&id)?, &query, &headers, processes.stop.clone())?)
 }
 
-/// Resize a process's terminal.
-#[utoipa::path(post, path = "/v1/processes/{id}/terminal/resize", operation_id = "resizeProcessTerminal",
+/// Resize a process's terminal
+#[utoipa::path(post, path = "/v1/processes/{id}/terminal/resize", operation_id = "resize_process_terminal",
     tag = "processes", params(("id" = String, Path)), request_body = TerminalSize,
     responses((status = 200, description = "The new size", body = TerminalSize)))]
 async fn resize(
@@ -171,11 +173,11 @@ async fn resize(
     Ok(Json(size))
 }
 
-/// Attach to a process's terminal over a WebSocket.
+/// Attach to a process's terminal over a WebSocket
 ///
 /// Binary frames carry the terminal's bytes both ways. Text frames are JSON: `ready`, `exit` and `error`
 /// from the server; `input`, `resize` and `close` from the client.
-#[utoipa::path(get, path = "/v1/processes/{id}/terminal/ws", operation_id = "connectProcessTerminal",
+#[utoipa::path(get, path = "/v1/processes/{id}/terminal/ws", operation_id = "connect_process_terminal",
     tag = "processes",
     params(("id" = String, Path), TerminalQuery,
         ("access_token" = Option<String>, Query, description = "The token, for a client that cannot set headers")),
