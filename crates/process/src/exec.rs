@@ -9,7 +9,7 @@ use std::convert::Infallible;
 use std::ffi::{CString, c_char, c_int, c_void};
 use std::mem::MaybeUninit;
 use std::os::fd::OwnedFd;
-use std::sync::OnceLock;
+use std::sync::{LazyLock, OnceLock};
 use std::{io, ptr};
 
 use rustix::fs::{Mode, OFlags};
@@ -59,6 +59,7 @@ struct Shared<'a> {
     args: Vec<*const c_char>,
     env: Vec<*const c_char>,
     parent: Pid,
+    signals: &'a [c_int],
     failure: Option<Failure>,
 }
 
@@ -66,7 +67,8 @@ struct Shared<'a> {
 pub(crate) fn start(plan: &Plan) -> Result<Pid, Failure> {
     let pointers = |strings: &[CString]| strings.iter().map(|s| s.as_ptr()).chain([ptr::null()]).collect();
     let (args, env) = (pointers(&plan.args), pointers(&plan.env));
-    let mut shared = Shared { plan, args, env, parent: process::getpid(), failure: None };
+    let mut shared =
+        Shared { plan, args, env, parent: process::getpid(), signals: changed_signals(), failure: None };
     let mut stack = Box::<[u128]>::new_uninit_slice(STACK_BYTES / size_of::<u128>());
     // SAFETY: CLONE_VFORK suspends this thread until the child has called `execve` or exited, so the child
     // has `shared` and `stack` to itself, and both outlive that use. Signals stay blocked until the child
@@ -112,7 +114,7 @@ fn become_program(shared: &Shared) -> Result<Infallible, Failure> {
         return Err((Step::Prepare, Errno::SRCH));
     }
     process::chdir(&*plan.directory).map_err(|error| (Step::Folder, error))?;
-    reset_signals();
+    reset_signals(shared.signals);
 
     let mut outcome = Errno::NOENT;
     for path in &plan.candidates {
@@ -164,15 +166,31 @@ fn close_the_rest() {
     }
 }
 
+/// The signals that the server handles or ignores. Resetting all 64 would add a twentieth to a short
+/// command's time. `execve` itself drops any handler that was installed after the first child.
+fn changed_signals() -> &'static [c_int] {
+    static CHANGED: LazyLock<Vec<c_int>> = LazyLock::new(|| {
+        let changed = |signal: &c_int| {
+            // SAFETY: zero is a valid `sigaction`, and with no new action the call only fills it in.
+            let handler = unsafe {
+                let mut action: libc::sigaction = std::mem::zeroed();
+                libc::sigaction(*signal, ptr::null(), &mut action);
+                action.sa_sigaction
+            };
+            // A sandbox ignores SIGXFSZ, so that a write over its disk limit fails and does not kill.
+            handler != libc::SIG_DFL && (*signal, handler) != (libc::SIGXFSZ, libc::SIG_IGN)
+        };
+        (1..=libc::SIGRTMAX()).filter(changed).collect()
+    });
+    &CHANGED
+}
+
 /// An ignored signal, such as Rust's SIGPIPE, would stay ignored in the program.
-fn reset_signals() {
+fn reset_signals(changed: &[c_int]) {
     // SAFETY: the child has its own table of handlers, and the set is filled in before it is read.
     unsafe {
-        for signal in 1..=libc::SIGRTMAX() {
-            // A sandbox ignores SIGXFSZ, so that a write over its disk limit fails and does not kill.
-            if libc::signal(signal, libc::SIG_DFL) == libc::SIG_IGN && signal == libc::SIGXFSZ {
-                libc::signal(signal, libc::SIG_IGN);
-            }
+        for signal in changed {
+            libc::signal(*signal, libc::SIG_DFL);
         }
         let mut none = MaybeUninit::uninit();
         libc::sigemptyset(none.as_mut_ptr());
