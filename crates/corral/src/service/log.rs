@@ -15,6 +15,8 @@ use tracing_subscriber::{Layer, filter::Targets, fmt, layer::SubscriberExt, util
 
 /// Lines beyond these are dropped: a log that nobody reads must not stop the service.
 const BACKLOG: usize = 1024;
+/// Waking the writer for each line would add a twentieth to a short request's time.
+const GATHER: Duration = Duration::from_millis(10);
 
 enum Message {
     Line(Vec<u8>),
@@ -52,11 +54,14 @@ pub fn start() -> Result<Flusher> {
 
     let (sender, messages) = sync_channel(BACKLOG);
     thread::Builder::new().name("log".into()).spawn(move || {
-        for message in messages {
-            match message {
-                Message::Line(line) => drop(io::stderr().write_all(&line)),
-                Message::Flush(done) => drop(done.send(())),
+        while let Ok(first) = messages.recv() {
+            for message in std::iter::once(first).chain(messages.try_iter()) {
+                match message {
+                    Message::Line(line) => drop(io::stderr().write_all(&line)),
+                    Message::Flush(done) => drop(done.send(())),
+                }
             }
+            thread::sleep(GATHER);
         }
     })?;
 

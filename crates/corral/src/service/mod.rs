@@ -68,11 +68,23 @@ pub struct Service {
 
 /// Runs a long-lived command, with threads and a log.
 pub fn block_on(service: impl Future<Output = Result<()>>) -> Result<ExitCode> {
+    share_one_heap();
     let _log = log::start()?;
     let runtime = tokio::runtime::Builder::new_multi_thread().enable_all().build()?;
     let result = runtime.block_on(service);
     runtime.shutdown_timeout(Duration::from_secs(1));
     result.map(|()| ExitCode::SUCCESS)
+}
+
+/// glibc gives each thread a heap of its own, and each keeps what it once held. Events pass through
+/// several threads, so one heap halves the memory that a burst leaves behind.
+fn share_one_heap() {
+    #[cfg(target_env = "gnu")]
+    #[allow(unsafe_code)]
+    // SAFETY: it only sets a tunable, and no other thread runs yet.
+    unsafe {
+        libc::mallopt(libc::M_ARENA_MAX, 1);
+    }
 }
 
 impl Service {
