@@ -2,16 +2,18 @@
 
 use std::convert::Infallible;
 use std::net::SocketAddr;
+use std::time::Duration;
 
-use anyhow::{Result, bail};
+use anyhow::{Context, Result, bail};
 use bytes::Bytes;
 use http_body_util::{BodyExt, Full, combinators::UnsyncBoxBody};
 use hyper::{Request, body::Incoming, client::conn::http1};
 use hyper_util::rt::TokioIo;
 use serde_json::Value;
-use tokio::net::TcpStream;
+use tokio::{net::TcpStream, time::timeout};
 
 pub const TOKEN: &str = "made-up-token-for-the-benchmark";
+pub const PATIENCE: Duration = Duration::from_secs(60);
 
 pub type Body = UnsyncBoxBody<Bytes, Infallible>;
 
@@ -45,7 +47,8 @@ impl Connection {
             .header("content-type", content_type)
             .body(body)?;
         self.sender.ready().await?;
-        let response = self.sender.send_request(request).await?;
+        let answer = timeout(PATIENCE, self.sender.send_request(request)).await;
+        let response = answer.with_context(|| format!("{method} {path}: no answer"))??;
         if !response.status().is_success() {
             let status = response.status();
             bail!("{method} {path}: {status} {:?}", response.collect().await?.to_bytes());

@@ -128,7 +128,8 @@ async fn ready(options: &Options, agent: Agent, name: &str) -> Result<Row> {
         let mut server = Server::start(options, SIDES[side], agent).await?;
         // An agent's first start in a home folder sets that folder up, which a user pays for once.
         server.create_session("first").await?;
-        server.delete_session("first").await?;
+        // It stays, idle: the baseline hangs when asked to delete one of Claude Code's.
+        sleep(Duration::from_millis(700)).await;
         let started = Instant::now();
         server.create_session("timed").await?;
         Ok(millis(started))
@@ -136,7 +137,7 @@ async fn ready(options: &Options, agent: Agent, name: &str) -> Result<Row> {
     let row = Row::new(
         &format!("{name}, create to ready"),
         "ms",
-        interleaved(9, sample).await?,
+        interleaved(7, sample).await?,
         Target::RatioAtMost(0.35),
     );
     Ok(Row { remark: "with the ACP adapter".into(), ..row })

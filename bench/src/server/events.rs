@@ -1,7 +1,5 @@
 //! Measures of the event stream.
 
-use std::time::Duration;
-
 use anyhow::{Context, Result, ensure};
 use hyper::body::Incoming;
 use memchr::{memchr, memmem, memrchr};
@@ -11,12 +9,11 @@ use super::side::{Agent, SIDES, Server, Side};
 use crate::{
     Options,
     agent::MARK,
-    http,
+    http::{self, PATIENCE},
     report::{Row, Target, interleaved, median},
 };
 
 const SESSION: &str = "bench";
-const PATIENCE: Duration = Duration::from_secs(120);
 
 pub async fn burst(options: &Options) -> Result<Row> {
     const COUNT: u64 = 100_000;

@@ -19,7 +19,7 @@ use tokio::time::{Instant, sleep};
 use super::millis;
 use crate::{
     Options,
-    http::{Body, Connection, TOKEN},
+    http::{Connection, TOKEN},
 };
 
 #[derive(Clone, Copy, PartialEq)]
@@ -117,15 +117,6 @@ impl Server {
         let hello = json!({ "protocolVersion": 1, "clientCapabilities": {} });
         self.call(&format!("{id}?agent=pi"), "initialize", hello).await?;
         self.call(id, "session/new", json!({ "cwd": self.home.path(), "mcpServers": [] })).await
-    }
-
-    pub async fn delete_session(&mut self, id: &str) -> Result<()> {
-        let path =
-            if self.side == Side::Corral { format!("/v1/sessions/{id}") } else { format!("/v1/acp/{id}") };
-        drop(self.http.send("DELETE", &path, "application/json", Body::default()).await?);
-        // Lets the agent's processes wind down before anything is timed.
-        sleep(Duration::from_millis(300)).await;
-        Ok(())
     }
 
     pub async fn events(&self, id: &str) -> Result<Incoming> {
