@@ -142,6 +142,13 @@ impl Runtime {
         image::get(&self.shared, source, Arc::new(progress)).await
     }
 
+    /// Makes the next [`image`](Self::image) fetch the source again. The old files are collected once no
+    /// sandbox or snapshot uses them.
+    pub async fn forget_image(&self, source: &ImageSource) -> Result<()> {
+        let source = source.clone();
+        self.run(move |shared| image::forget(shared, &source)).await
+    }
+
     /// Records a new sandbox without starting it. No file of the base is copied.
     ///
     /// Memory can only be resumed with mounts at the same targets as the snapshot's.

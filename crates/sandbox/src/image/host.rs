@@ -20,9 +20,6 @@ use crate::{
     error::{IfFound, Step},
 };
 
-/// Raised when this module or `prepare` would build a different image.
-const RECIPE: u32 = 1;
-
 /// Written by packages' scripts, from public facts. Each is a prefix of paths.
 const GENERATED: &str = "/etc/alternatives/ /etc/ld.so. /etc/ssl/certs/ /etc/ssl/openssl.cnf /etc/ca-certificates \
     /etc/pki/ca-trust/ /etc/pki/tls/certs/ /etc/crypto-policies/ /etc/fonts/ /etc/java /etc/localtime /etc/timezone \
@@ -39,7 +36,7 @@ const FOLDERS: &str = "usr etc opt srv mnt home run var/log/apt var/cache/apt/ar
 
 /// Changes when packages are installed, upgraded or removed.
 pub fn fingerprint() -> String {
-    let mut hash = Sha256::new_with_prefix(RECIPE.to_le_bytes());
+    let mut hash = Sha256::new();
     let packages =
         ["/var/lib/dpkg/status", "/var/lib/rpm", "/etc/ld.so.cache", "/etc/alternatives", "/etc/ssl/certs"];
     for path in packages.into_iter().chain(SETTINGS.split_whitespace()).chain(["/etc/apt/sources.list.d"]) {

@@ -1,8 +1,13 @@
 //! Images: the bottom layer of a sandbox, with the environment that goes with it.
 
+mod archive;
 mod host;
+mod manifest;
 mod prepare;
+mod reference;
+mod registry;
 mod rootfs;
+mod unpack;
 
 use std::{
     collections::{BTreeMap, HashMap},
@@ -13,12 +18,18 @@ use std::{
 use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
 
+use self::{archive::Archive, reference::Reference, registry::Pull, rootfs::Rootfs};
 use crate::{
-    Error, Id, Result, durable,
+    Id, Result, durable,
+    error::{IfFound, Step},
     layer::Volume,
+    machine::SYSTEM_PATH,
     runtime::{Shared, blocking},
-    store::{Area, Store},
+    store::{Area, Draft, Store},
 };
+
+/// Raised when the same source would give a different image, so that it is built again.
+const RECIPE: u32 = 1;
 
 #[derive(Debug, Clone, PartialEq, Eq)]
 #[non_exhaustive]
@@ -84,44 +95,99 @@ struct Record {
     image: Image,
 }
 
+/// A source whose name has been checked.
+enum Source {
+    Host,
+    Registry(Reference),
+    Archive(PathBuf),
+}
+
+impl Source {
+    fn new(shared: &Shared, source: &ImageSource) -> Result<Self> {
+        Ok(match source {
+            ImageSource::Host => Self::Host,
+            ImageSource::Registry(text) => {
+                Self::Registry(Reference::parse(text, &shared.settings.registries)?)
+            }
+            ImageSource::Archive(path) => Self::Archive(path.clone()),
+        })
+    }
+
+    /// Names its record.
+    fn key(&self) -> Result<Id> {
+        let name = match self {
+            Self::Host => "host".into(),
+            Self::Registry(reference) => format!("registry {reference}"),
+            Self::Archive(path) => format!("archive {path:?}"),
+        };
+        Id::new(format!("{:x}", Sha256::digest(name)))
+    }
+
+    fn version(&self) -> Result<String> {
+        let version = match self {
+            Self::Host => host::fingerprint(),
+            Self::Registry(_) => String::new(),
+            Self::Archive(path) => archive::version(path)?,
+        };
+        Ok(format!("{RECIPE} {version}"))
+    }
+
+    fn build(&self, shared: &Shared, draft: &Draft, report: &Report) -> Result<Image> {
+        let begin = |step| report(Progress { step, done: 0, total: 0 });
+        let rootfs = Rootfs::create(&draft.path.join(Volume::Root.name()), shared.users)?;
+        let (name, (digest, mut env)) = match self {
+            Self::Host => {
+                begin("copying settings");
+                let digest = host::fingerprint();
+                host::build(&rootfs)?;
+                ("host".into(), (digest, [("LANG".into(), "C.UTF-8".into())].into()))
+            }
+            Self::Registry(reference) => {
+                begin("asking the registry");
+                let settings =
+                    shared.settings.registries.get(&reference.registry).cloned().unwrap_or_default();
+                let mut pull = Pull::new(&shared.tokio, reference, settings)?;
+                let root = pull.root_manifest()?;
+                (reference.to_string(), manifest::unpack(&mut pull, root, &rootfs, report)?)
+            }
+            Self::Archive(path) => {
+                begin("reading the archive");
+                let mut archive = Archive::open(path, &draft.path)?;
+                let root = archive.root_manifest()?;
+                let name = path.file_name().unwrap_or_default().to_string_lossy().into_owned();
+                (name, manifest::unpack(&mut archive, root, &rootfs, report)?)
+            }
+        };
+        begin("saving");
+        let host_usr = matches!(self, Self::Host);
+        prepare::prepare(&rootfs, host_usr)?;
+        draft.publish(Area::Layers, &draft.id)?;
+        env.entry("PATH".into()).or_insert_with(|| SYSTEM_PATH.into());
+        Ok(Image { name, digest, env, layer: draft.id.clone(), host_usr })
+    }
+}
+
 pub(crate) async fn get(shared: &Arc<Shared>, source: &ImageSource, report: Report) -> Result<Image> {
-    let name = match source {
-        ImageSource::Host => "host".into(),
-        ImageSource::Registry(reference) => format!("registry {reference}"),
-        ImageSource::Archive(path) => format!("archive {}", path.display()),
-    };
-    let key = Id::new(format!("{:x}", Sha256::digest(name)))?;
+    let (source, shared) = (Source::new(shared, source)?, shared.clone());
+    let key = source.key()?;
     let turn = shared.images.turn(&key).lock_owned().await;
-    let (shared, source) = (shared.clone(), source.clone());
     blocking(move || {
         let _turn = turn;
-        let version = match &source {
-            ImageSource::Host => host::fingerprint(),
-            _ => return Err(Error::Unsupported("only the `host` image is supported".into())),
-        };
-        let path = shared.store.path(Area::Images, &key);
+        let (path, version) = (shared.store.path(Area::Images, &key), source.version()?);
         if let Some(known) = durable::read::<Record>(&path)?.filter(|known| known.version == version) {
             return Ok(known.image);
         }
         let draft = shared.store.draft()?;
-        report(Progress { step: "preparing", done: 0, total: 0 });
-        let rootfs = rootfs::Rootfs::create(&draft.path.join(Volume::Root.name()), shared.users)?;
-        host::build(&rootfs)?;
-        prepare::prepare(&rootfs)?;
-        let env = [("PATH", crate::machine::SYSTEM_PATH), ("LANG", "C.UTF-8")];
-        let env = env.into_iter().map(|(name, value)| (name.into(), value.into())).collect();
-        let image = Image {
-            name: "host".into(),
-            digest: version.clone(),
-            env,
-            layer: draft.id.clone(),
-            host_usr: true,
-        };
-        draft.publish(Area::Layers, &draft.id)?;
+        let image = source.build(&shared, &draft, &report)?;
         durable::write(&path, &Record { version, image: image.clone() })?;
         Ok(image)
     })
     .await
+}
+
+pub(crate) fn forget(shared: &Shared, source: &ImageSource) -> Result<()> {
+    let path = shared.store.path(Area::Images, &Source::new(shared, source)?.key()?);
+    std::fs::remove_file(&path).if_found().and_then(|_| durable::sync_parent(&path)).step("forget the image")
 }
 
 pub(crate) fn used_layers(store: &Store) -> Result<Vec<Id>> {

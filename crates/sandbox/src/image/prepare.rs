@@ -9,18 +9,16 @@ use crate::{
     AGENTS_DIR, HOSTNAME, Result, USER_HOME, USER_ID, USER_NAME, WORKSPACE, error::Step, init::INIT_DIR,
 };
 
-pub fn prepare(rootfs: &Rootfs) -> Result<()> {
-    add_user(rootfs).and_then(|()| add_files(rootfs)).step("add the sandbox's user and folders to the image")
+pub fn prepare(rootfs: &Rootfs, host_usr: bool) -> Result<()> {
+    add_user(rootfs, host_usr)
+        .and_then(|()| add_files(rootfs))
+        .step("add the sandbox's user and folders to the image")
 }
 
-fn add_user(rootfs: &Rootfs) -> io::Result<()> {
-    let shell =
-        ["/usr/bin/bash", "/bin/bash"].iter().any(|bash| rootfs.open(Path::new(bash), OFlags::PATH).is_ok());
-    let shell = if shell || rootfs.read(Path::new("etc/shells"))?.contains("/bin/bash") {
-        "/bin/bash"
-    } else {
-        "/bin/sh"
-    };
+fn add_user(rootfs: &Rootfs, host_usr: bool) -> io::Result<()> {
+    let bash = Path::new("/bin/bash");
+    let has_bash = if host_usr { bash.exists() } else { rootfs.open(bash, OFlags::PATH).is_ok() };
+    let shell = if has_bash { "/bin/bash" } else { "/bin/sh" };
     let tables = [
         (
             "etc/passwd",

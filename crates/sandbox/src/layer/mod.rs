@@ -4,6 +4,7 @@
 //! layers below, and a folder's [`Origin`] says which folder below it continues.
 
 mod delta;
+mod links;
 mod merge;
 mod tree;
 mod writer;
@@ -18,11 +19,12 @@ use std::{
 use rustix::io::Errno;
 use serde::{Deserialize, Serialize};
 
+use self::writer::Writer;
 pub use self::{
     delta::write_delta,
+    links::Split,
     merge::{layers_to_merge, merge},
-    tree::{Node, disk_usage},
-    writer::Writer,
+    tree::{Node, disk_usage, open_dir},
 };
 use crate::{Id, Result, durable, error::Step};
 
@@ -111,6 +113,8 @@ pub struct Layer {
 /// Only a cache: without it, or without one of its layers, the next checkpoint takes everything.
 pub struct Baseline {
     pub layers: Vec<Layer>,
+    /// No later change has an earlier ctime.
+    pub taken_ns: i64,
     /// One per volume.
     pub trees: Vec<Node>,
 }
@@ -119,17 +123,18 @@ impl Baseline {
     pub fn load(path: &Path) -> Option<Self> {
         let bytes = fs::read(path).ok()?;
         let (header, mut rest) = bytes.split_at(bytes.iter().position(|&byte| byte == b'\n')? + 1);
-        let (format, layers, volumes): (u32, _, usize) = serde_json::from_slice(header).ok()?;
+        let (format, layers, taken_ns, volumes): (u32, _, _, usize) = serde_json::from_slice(header).ok()?;
         if format != durable::FORMAT {
             return None;
         }
         let trees = (0..volumes).map(|_| Node::decode(&mut rest)).collect::<Option<_>>()?;
-        Some(Self { layers, trees })
+        Some(Self { layers, taken_ns, trees })
     }
 
     pub fn save(&self, path: &Path) -> Result<()> {
         let step = "record what the checkpoint holds";
-        let mut bytes = serde_json::to_vec(&(durable::FORMAT, &self.layers, self.trees.len())).step(step)?;
+        let mut bytes = serde_json::to_vec(&(durable::FORMAT, &self.layers, self.taken_ns, self.trees.len()))
+            .step(step)?;
         bytes.push(b'\n');
         self.trees.iter().for_each(|tree| tree.encode(&mut bytes));
         let draft = path.with_extension("new");

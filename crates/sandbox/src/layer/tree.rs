@@ -60,8 +60,7 @@ impl Node {
     }
 
     fn new(stat: &Stat, kind: Kind) -> Self {
-        let ctime_ns = stat.st_ctime.saturating_mul(1_000_000_000).saturating_add(stat.st_ctime_nsec as i64);
-        Self { inode: stat.st_ino, ctime_ns, kind }
+        Self { inode: stat.st_ino, ctime_ns: ctime_ns(stat), kind }
     }
 
     pub fn children(&self) -> impl Iterator<Item = (&OsString, &Node)> {
@@ -167,6 +166,10 @@ pub fn disk_usage(dir: &Path) -> io::Result<u64> {
     open_dir(rustix::fs::CWD, dir).if_found()?.map_or(Ok(0), |dir| walk(dir, 0, &mut HashSet::new()))
 }
 
+pub fn ctime_ns(stat: &Stat) -> i64 {
+    stat.st_ctime.saturating_mul(1_000_000_000).saturating_add(stat.st_ctime_nsec as i64)
+}
+
 pub fn is_whiteout(stat: &Stat) -> bool {
     FileType::from_raw_mode(stat.st_mode) == FileType::CharacterDevice && stat.st_rdev == 0
 }
@@ -176,7 +179,7 @@ pub fn open_dir(parent: impl AsFd, name: impl rustix::path::Arg) -> Result<Owned
     rustix::fs::openat(parent, name, flags, Mode::empty())
 }
 
-fn for_each_entry(
+pub fn for_each_entry(
     dir: OwnedFd,
     depth: usize,
     mut visit: impl FnMut(BorrowedFd<'_>, &CStr, &Stat) -> io::Result<()>,

@@ -157,7 +157,7 @@ fn set_owner_and_mode(stat: &Stat, to: &Path) -> io::Result<()> {
     Ok(rustix::fs::chmod(to, Mode::from_raw_mode(stat.st_mode))?)
 }
 
-fn times(stat: &Stat) -> Timestamps {
+pub fn times(stat: &Stat) -> Timestamps {
     Timestamps {
         last_access: Timespec { tv_sec: stat.st_atime, tv_nsec: stat.st_atime_nsec as _ },
         last_modification: Timespec { tv_sec: stat.st_mtime, tv_nsec: stat.st_mtime_nsec as _ },

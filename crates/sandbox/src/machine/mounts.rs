@@ -64,15 +64,17 @@ pub struct Overlay {
     pub lower: Vec<PathBuf>,
     pub upper: PathBuf,
     pub work: PathBuf,
+    /// CRIU needs file handles to dump inotify watches, and those need the index.
+    pub index: bool,
 }
 
 impl Overlay {
     pub fn mount(&self, at: &Path, marks: Marks) -> io::Result<()> {
         let lower: Vec<_> = self.lower.iter().map(|layer| layer.to_string_lossy()).collect();
         let features = match marks {
-            // CRIU needs file handles to dump inotify watches, and those need the index. Without
-            // redirects, renaming a folder of a lower layer fails with EXDEV.
-            Marks::Trusted => "index=on,nfs_export=on,redirect_dir=on,metacopy=off",
+            // Without redirects, renaming a folder of a lower layer fails with EXDEV.
+            Marks::Trusted if self.index => "redirect_dir=on,metacopy=off,index=on,nfs_export=on",
+            Marks::Trusted => "redirect_dir=on,metacopy=off,index=off",
             Marks::User => "userxattr,index=off",
         };
         let (lower, upper, work) = (lower.join(":"), self.upper.display(), self.work.display());

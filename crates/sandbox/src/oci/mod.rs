@@ -59,8 +59,28 @@ pub struct Oci<'a> {
 impl Oci<'_> {
     /// Starts pid 1 with `output` as its stdout and stderr, and returns its pid.
     pub fn run(&self, output: &File) -> Result<i32> {
-        self.launch(self.command(&["run"]), output)
-            .map_err(|detail| Error::Program { step: "start the sandbox".into(), detail })
+        let pid = self
+            .launch(self.command(&["run"]), output)
+            .and_then(|pid| self.finish_network(pid).map(|()| pid));
+        pid.map_err(|detail| Error::Program { step: "start the sandbox".into(), detail })
+    }
+
+    /// runc raises loopback itself. gVisor leaves the namespace as the kernel made it.
+    fn finish_network(&self, pid: i32) -> Result<(), String> {
+        if self.kind == RuntimeKind::Runc {
+            return Ok(());
+        }
+        let namespace =
+            |pid: &str| fs::read_link(format!("/proc/{pid}/ns/net")).map_err(|error| error.to_string());
+        if namespace(&pid.to_string())? == namespace("thread-self")? {
+            return Err("runsc gave it no network namespace of its own".into());
+        }
+        let mut raise = Command::new("nsenter");
+        raise.env("PATH", SYSTEM_PATH).args(["-t", &pid.to_string(), "-n", "ip", "link", "set", "lo", "up"]);
+        match raise.output().map_err(|error| format!("nsenter did not start: {error}"))? {
+            output if output.status.success() => Ok(()),
+            output => Err(format!("loopback stays down: {}", String::from_utf8_lossy(&output.stderr).trim())),
+        }
     }
 
     pub fn restore(&self, image: &Path, script: &Path, output: &File) -> Result<i32> {
@@ -94,7 +114,7 @@ impl Oci<'_> {
         let mut command = self.command(&["state"]);
         command.stdout(Stdio::piped());
         let state: State = serde_json::from_slice(&self.finish(command).ok()?).ok()?;
-        (state.status == "running").then_some(state.pid)
+        (state.status == "running" && self.finish_network(state.pid).is_ok()).then_some(state.pid)
     }
 
     /// Ends whatever a failed launch left.
@@ -127,9 +147,10 @@ impl Oci<'_> {
             RuntimeKind::Runc => {
                 command.arg(format!("--rootless={}", self.users != Users::Root || !self.cgroups))
             }
-            // The writable layer is ours, not gVisor's, so that checkpoints see it.
+            // The writable layer is ours, so that checkpoints see it. "Host" means the sandbox's own empty
+            // network namespace, where the host can listen, as it could not in gVisor's network stack.
             RuntimeKind::Runsc => command
-                .args(["--network=none", "--overlay2=none", "--host-uds=create"])
+                .args(["--network=host", "--overlay2=none", "--host-uds=create"])
                 .arg(format!("--ignore-cgroups={}", !self.cgroups)),
         };
         command.args(args);

@@ -82,7 +82,7 @@ impl Spec<'_> {
         let ids = json!([{"containerID": 0, "hostID": base, "size": count}]);
         let namespaces = ["user", "pid", "mount", "network", "ipc", "uts"].map(|kind| json!({"type": kind}));
         let mut linux = json!({"namespaces": namespaces, "uidMappings": ids, "gidMappings": ids});
-        // gVisor has a /proc, a network stack and system calls of its own.
+        // gVisor has a /proc and system calls of its own.
         if self.kind == RuntimeKind::Runc {
             linux["seccomp"] = super::seccomp::profile();
             linux["sysctl"] = json!({"net.ipv4.ip_unprivileged_port_start": "0"});

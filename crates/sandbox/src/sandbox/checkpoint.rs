@@ -12,7 +12,7 @@ use super::{Memory, State, recover::Locked};
 use crate::{
     Error, Id, Result, Snapshot, capabilities, durable,
     error::Step,
-    layer::{self, Baseline, Layer, Node, Volume},
+    layer::{self, Baseline, Layer, Node, Split, Volume},
     snapshot,
     store::{Area, Draft},
 };
@@ -33,9 +33,9 @@ impl Locked<'_> {
 
         let (draft, delta) = (store.draft()?, store.draft()?);
         let image = draft.path.join(snapshot::MEMORY);
-        let (memory_bytes, (trees, changed_bytes)) = self.while_frozen(|| {
+        let (memory_bytes, (trees, changed_bytes), taken_ns) = self.while_frozen(|| {
             let memory_bytes = if memory == Memory::With { self.take_memory(&image)? } else { None };
-            Ok((memory_bytes, self.take_files(before.as_ref(), &delta.path)?))
+            Ok((memory_bytes, self.take_files(before.as_ref(), &delta.path)?, file_clock_ns()))
         })?;
 
         let mut layers = before.map_or_else(|| self.record.layers.clone(), |before| before.layers);
@@ -56,7 +56,7 @@ impl Locked<'_> {
             changed_bytes,
         };
         if changed_bytes > 0 {
-            Baseline { layers, trees }.save(&generation.baseline())?;
+            Baseline { layers, taken_ns, trees }.save(&generation.baseline())?;
         }
         durable::write_unsynced(&draft.path.join(snapshot::RECORD), &snapshot)?;
         draft.publish(Area::Snapshots, id)?;
@@ -84,6 +84,10 @@ impl Locked<'_> {
         let (marks, step) = (self.shared.users.marks(), "copy the sandbox's changed files");
         let (mut trees, mut bytes) = (Vec::new(), 0);
         for (index, &volume) in self.record.image.volumes().iter().enumerate() {
+            let since_ns = before.map_or(0, |before| before.taken_ns);
+            if let Some(split) = Split::find(&self.generation().work(volume), since_ns).step(step)? {
+                self.with_overlay(volume, |overlay| split.rejoin(overlay).step(step))?;
+            }
             let upper = self.generation().upper(volume);
             let now = Node::scan(&upper, marks).step(step)?;
             let before = before.and_then(|before| before.trees.get(index));
@@ -128,10 +132,14 @@ impl Locked<'_> {
 /// the last one that was copied would look like no change.
 fn wait_for_clock_to_pass(ctime_ns: i64) {
     for _ in 0..25 {
-        let now = rustix::time::clock_gettime(ClockId::RealtimeCoarse);
-        if now.tv_sec * 1_000_000_000 + now.tv_nsec > ctime_ns {
+        if file_clock_ns() > ctime_ns {
             return;
         }
         std::thread::sleep(Duration::from_millis(1));
     }
+}
+
+fn file_clock_ns() -> i64 {
+    let now = rustix::time::clock_gettime(ClockId::RealtimeCoarse);
+    now.tv_sec * 1_000_000_000 + now.tv_nsec
 }

@@ -14,7 +14,7 @@ use std::{
 use rustix::process::{Pid, Resource, Rlimit, Signal};
 
 use super::{Disk, record::Paths, run::Run};
-use crate::{Result, error::Step, layer, machine::process::Process, runtime::Shared};
+use crate::{Result, RuntimeKind, error::Step, layer, machine::process::Process, runtime::Shared};
 
 /// More than any machine writes in a second of CPU time.
 const MAX_BYTES_PER_CPU_SECOND: f64 = 8e9;
@@ -41,7 +41,9 @@ pub fn poll(shared: &Shared, paths: &Paths) -> Result<Disk> {
     let cpu = run.as_ref().map(Run::usage).unwrap_or_default().cpu;
     let last = shared.watches.disk(&paths.id);
     let room = host_room(paths).step(step)?;
-    if let Some(last) = last.filter(|last| last.limit == limit && last.still_holds(cpu, room)) {
+    // Without a cgroup, CPU time comes in ticks, and a whole `rm` can fit between two.
+    let exact = run.as_ref().is_some_and(|run| run.cgroup.is_some());
+    if let Some(last) = last.filter(|last| last.limit == limit && last.still_holds(cpu, exact, room)) {
         return Ok(last.disk);
     }
 
@@ -61,16 +63,30 @@ pub fn poll(shared: &Shared, paths: &Paths) -> Result<Disk> {
     let disk = Disk { bytes, full: bytes > limit || too_deep || crowding };
     let mut floor = was_full.map_or(bytes, |last| last.floor.min(bytes));
 
-    if let Some(init) = run.and_then(|run| run.init) {
+    if let Some(run) = run {
+        // Under gVisor the host sees only its kernel, which keeps memory in a file and dies if it cannot write.
+        let can_block = shared.settings.runtime == RuntimeKind::Runc;
         if disk.full && bytes > floor + SLACK {
             tracing::warn!(sandbox = %paths.id, "killing work that writes past its disk limit");
-            let mut work = processes.iter().filter(|process| **process != init);
+            let mut work = processes.iter().filter(|process| !can_block || Some(**process) != run.init);
             work.try_for_each(|process| process.signal(Signal::KILL)).step("enforce the disk limit")?;
             floor = bytes;
         }
         // After a restore or a restart of the host, only the processes know whether they are blocked.
-        if disk.full || last.is_none_or(|last| last.disk.full) {
-            processes.iter().for_each(|process| block_writes(process, disk.full));
+        if can_block && (disk.full || last.is_none_or(|last| last.disk.full)) {
+            // A child born meanwhile has its parent's old limit, so go round until none is left.
+            for _ in 0..8 {
+                if run
+                    .processes()
+                    .step(step)?
+                    .iter()
+                    .filter(|process| block_writes(process, disk.full))
+                    .count()
+                    == 0
+                {
+                    break;
+                }
+            }
         }
     }
     shared.watches.set_disk(&paths.id, Reading { disk, floor, limit, cpu, at: Instant::now() });
@@ -78,12 +94,12 @@ pub fn poll(shared: &Shared, paths: &Paths) -> Result<Disk> {
 }
 
 impl Reading {
-    fn still_holds(&self, cpu: Duration, host_room: u64) -> bool {
+    fn still_holds(&self, cpu: Duration, exact: bool, host_room: u64) -> bool {
         let worked = cpu.saturating_sub(self.cpu);
         let room = self.limit.saturating_sub(self.disk.bytes).min(host_room);
         let fresh = self.at.elapsed() < MAX_AGE;
         match self.disk.full {
-            true => worked.is_zero() && fresh,
+            true => exact && worked.is_zero() && fresh,
             false => {
                 worked.is_zero() || fresh && worked.as_secs_f64() * MAX_BYTES_PER_CPU_SECOND < room as f64
             }
@@ -114,14 +130,13 @@ fn deleted_but_open(processes: &[Process]) -> u64 {
 }
 
 /// Only the soft limit moves, since raising a hard one again takes a capability that the host may lack.
-fn block_writes(process: &Process, blocked: bool) {
+/// Answers whether it moved.
+fn block_writes(process: &Process, blocked: bool) -> bool {
     let limits = fs::read_to_string(process.path("limits")).unwrap_or_default();
-    let Some(line) = limits.lines().find_map(|line| line.strip_prefix("Max file size")) else { return };
+    let Some(line) = limits.lines().find_map(|line| line.strip_prefix("Max file size")) else { return false };
     let mut values = line.split_whitespace().map(|value| value.parse::<u64>().ok());
     let (current, maximum) = (values.next().flatten(), values.next().flatten());
-    if blocked != (current == Some(0)) {
-        let limit = Rlimit { current: if blocked { Some(0) } else { maximum }, maximum };
-        let _ =
-            Pid::from_raw(process.pid).map(|pid| rustix::process::prlimit(Some(pid), Resource::Fsize, limit));
-    }
+    let limit = Rlimit { current: if blocked { Some(0) } else { maximum }, maximum };
+    let set = |pid| rustix::process::prlimit(Some(pid), Resource::Fsize, limit).is_ok();
+    blocked != (current == Some(0)) && Pid::from_raw(process.pid).is_some_and(set)
 }

@@ -1,28 +1,20 @@
-//! Mounting a sandbox's files and handing them to the OCI runtime.
+//! Beginning a run: what a start and a restore have in common.
 
 use std::{
     fs::{self, DirBuilder, File},
     os::unix::fs::{DirBuilderExt, PermissionsExt},
-    path::{Path, PathBuf},
+    path::Path,
 };
 
-use super::{State, record::Record, recover::Locked, run::Run};
+use super::{State, record::Record, recover::Locked, run::Run, stage::BUNDLE};
 use crate::{
-    AGENTS_DIR, Error, INIT_PATH, Mount, Result,
+    INIT_PATH, Result,
     error::Step,
-    init::INIT_DIR,
-    layer::Volume,
-    machine::{
-        SYSTEM_PATH,
-        cgroup::{self, Cgroup},
-        mounts::{self, Overlay, Owners},
-        process::Process,
-    },
+    machine::{SYSTEM_PATH, process::Process},
     oci::{
         CRIU_CONFIG, Oci,
-        spec::{Access, Bind, Spec},
+        spec::{Bind, Spec},
     },
-    store::Area,
 };
 
 impl Locked<'_> {
@@ -45,7 +37,12 @@ impl Locked<'_> {
         let mut run = Run::new(self.record.generation.clone(), cgroup);
         let launched = self.create_live_dir().and_then(|()| run.save(self.paths)).and_then(|()| {
             let output = self.shared.watches.open_output(self.shared, self.paths)?;
-            let pid = self.in_stage(&run, |oci| begin(oci, &output).inspect_err(|_| oci.delete()))?;
+            let pid = self.in_stage(|stage| {
+                let oci = Oci { bundle: stage.join(BUNDLE), ..self.oci()? };
+                let (root, binds) = self.mount_all(stage, &run)?;
+                self.write_config(&run, &root, &binds)?;
+                begin(&oci, &output).inspect_err(|_| oci.delete())
+            })?;
             run.init = Process::find(pid);
             // A pid 1 that is gone already is a death like any other, told by `connect` or `state`.
             run.init.map_or(Ok(()), |_| run.save(self.paths))
@@ -58,13 +55,6 @@ impl Locked<'_> {
         launched
     }
 
-    /// The folders of the host that the sandbox sees, the agents included.
-    pub fn host_mounts(&self) -> Vec<Mount> {
-        let agents =
-            self.shared.settings.agents_dir.clone().map(|source| Mount { source, target: AGENTS_DIR.into() });
-        agents.into_iter().chain(self.record.mounts.iter().cloned()).collect()
-    }
-
     fn create_live_dir(&self) -> Result<()> {
         let step = "create the sandbox's runtime folder";
         // The sandbox's root passes through here while it is restored, by way of the stage.
@@ -74,75 +64,6 @@ impl Locked<'_> {
         }
         DirBuilder::new().mode(0o700).create(self.paths.control()).step(step)?;
         self.shared.users.chown(&self.paths.control(), 0, 0).step(step)
-    }
-
-    /// Runs `work` where the sandbox's mounts exist and its bundle describes them.
-    fn in_stage<T: Send>(&self, run: &Run, work: impl FnOnce(&Oci) -> Result<T> + Send) -> Result<T> {
-        let (shared, oci, host_mounts) = (self.shared, self.oci()?, self.host_mounts());
-        let programs = [shared.store.dir(), oci.program].into_iter().chain(oci.criu);
-        let stage =
-            mounts::choose_stage(programs.chain(host_mounts.iter().map(|mount| mount.source.as_path())))?;
-        self.generation().prepare(self.record.image.volumes(), shared.users)?;
-        mounts::in_private_namespace(stage, || {
-            let mut binds = self.mount_all(stage, &host_mounts)?;
-            if let Some(cgroup) = &run.cgroup {
-                binds.extend(cgroup_binds(cgroup, stage).step("create the sandbox's cgroup")?);
-            }
-            self.write_config(run, &stage.join(Volume::Root.name()), &binds)?;
-            work(&Oci { bundle: stage.join("bundle"), ..oci })
-        })
-    }
-
-    fn mount_all(&self, stage: &Path, host_mounts: &[Mount]) -> Result<Vec<Bind>> {
-        let bind = |source: &Path, name: &str, owners| {
-            let at = stage.join(name);
-            self.shared
-                .binder
-                .bind(source, &at, owners)
-                .step(format_args!("mount {}", source.display()))
-                .map(|()| at)
-        };
-        let read_only =
-            |source, target: &Path| Bind { source, target: target.into(), access: Access::ReadOnly };
-        let mut binds = Vec::new();
-        // Relative paths keep the options short, and the host's paths out of the sandbox's mount table.
-        rustix::process::chdir(self.shared.store.area(Area::Layers)).step("enter the layers' folder")?;
-        self.mount_volume(Volume::Root, Path::new(self.record.image.layer.as_str()).join("root"), stage)?;
-        if self.record.image.volumes().contains(&Volume::Usr) {
-            let source =
-                self.mount_volume(Volume::Usr, bind(Path::new("/usr"), "host-usr", Owners::Shifted)?, stage)?;
-            binds.push(Bind { source, target: "/usr".into(), access: Access::ReadWrite });
-        }
-        let control = bind(&self.paths.live, "bundle", Owners::Unchanged)?.join("control");
-        binds.push(Bind {
-            source: control,
-            target: super::connect::CONTROL_DIR.into(),
-            access: Access::ReadWrite,
-        });
-        let init = self.shared.store.path(Area::Layers, &self.record.init);
-        binds.push(read_only(bind(&init, "init", Owners::Unchanged)?, Path::new(INIT_DIR)));
-        for (index, mount) in host_mounts.iter().enumerate() {
-            binds.push(read_only(bind(&mount.source, &index.to_string(), Owners::ToUser)?, &mount.target));
-        }
-        Ok(binds)
-    }
-
-    fn mount_volume(&self, volume: Volume, bottom: PathBuf, stage: &Path) -> Result<PathBuf> {
-        let generation = super::record::Generation(
-            Path::new("../sandboxes").join(self.id()).join(&self.record.generation),
-        );
-        let layers = self.record.layers.iter().map(|layer| Path::new(layer.id.as_str()).join(volume.name()));
-        let overlay = Overlay {
-            lower: layers.filter(|dir| dir.exists()).chain([bottom]).collect(),
-            upper: generation.upper(volume),
-            work: generation.work(volume),
-        };
-        if let Some(lost) = self.record.layers.iter().find(|layer| !Path::new(layer.id.as_str()).exists()) {
-            return Err(Error::NotFound(format!("layer {} of sandbox {}", lost.id, self.id())));
-        }
-        let at = stage.join(volume.name());
-        overlay.mount(&at, self.shared.users.marks()).step("mount the sandbox's files with overlayfs")?;
-        Ok(at)
     }
 
     fn write_config(&self, run: &Run, root: &Path, binds: &[Bind]) -> Result<()> {
@@ -167,24 +88,4 @@ impl Locked<'_> {
         fs::write(self.paths.live.join("config.json"), spec.to_json().to_string())
             .step("write the OCI configuration")
     }
-}
-
-fn cgroup_binds(cgroup: &Cgroup, stage: &Path) -> std::io::Result<Vec<Bind>> {
-    let bind = |source: &Path, name: &str| Bind {
-        source: source.into(),
-        target: Path::new(cgroup::MOUNT).join(name).components().collect(),
-        access: Access::ReadOnly,
-    };
-    let exposed = cgroup.expose()?;
-    if let [(dir, "")] = exposed[..] {
-        return Ok(vec![bind(dir, "")]);
-    }
-    // v1 has a mount for each controller, and sysfs no folders to put them on.
-    let skeleton = stage.join("bundle/cgroup");
-    let mut binds = vec![bind(&skeleton, "")];
-    for (dir, name) in exposed {
-        fs::create_dir_all(skeleton.join(name))?;
-        binds.push(bind(dir, name));
-    }
-    Ok(binds)
 }

@@ -9,6 +9,7 @@ mod output;
 mod record;
 mod recover;
 mod run;
+mod stage;
 mod suspend;
 mod watch;
 

@@ -8,12 +8,14 @@ use std::{
     io::{self, Read, Write},
     os::{
         fd::AsRawFd,
-        unix::fs::{FileTypeExt, OpenOptionsExt, PermissionsExt},
+        unix::fs::{OpenOptionsExt, PermissionsExt},
     },
     path::{Path, PathBuf},
     sync::{Arc, Mutex, PoisonError},
     time::Duration,
 };
+
+use rustix::fs::{Mode, OFlags};
 
 use super::record::Paths;
 use crate::{
@@ -25,6 +27,8 @@ use crate::{
 
 /// The log and its predecessor each hold about this much.
 const LOG_BYTES: usize = 64 << 10;
+/// CRIU reopens the pipe as the sandbox's root. Only who can reach a descriptor of it can open it.
+const PIPE_MODE: u32 = 0o666;
 const LOG: &str = "output.log";
 
 pub struct Output {
@@ -38,18 +42,24 @@ impl Output {
         let (reader, _writer) = io::pipe()?;
         let path = PathBuf::from(format!("/proc/self/fd/{}", reader.as_raw_fd()));
         let both = OpenOptions::new().read(true).write(true).open(&path)?;
-        // CRIU reopens it as the sandbox's root. Only who can reach a descriptor of it can open it.
-        both.set_permissions(fs::Permissions::from_mode(0o666))?;
+
+        both.set_permissions(fs::Permissions::from_mode(PIPE_MODE))?;
         Ok((Self::open(&path, paths)?, both))
     }
 
     pub fn reattach(init: &Process, paths: &Paths) -> io::Result<Self> {
-        // Looked at before it is opened, since pid 1 could have put anything there.
-        let handle = OpenOptions::new().read(true).custom_flags(libc::O_PATH).open(init.path("fd/2"))?;
-        if !handle.metadata()?.file_type().is_fifo() {
-            return Err(io::Error::other("its stderr is no pipe"));
+        // gVisor keeps it under another number, so it is known by its mode.
+        for entry in fs::read_dir(init.path("fd"))? {
+            // Looked at before it is opened, since pid 1 could have put anything there.
+            let Ok(handle) = rustix::fs::open(entry?.path(), OFlags::PATH | OFlags::CLOEXEC, Mode::empty())
+            else {
+                continue;
+            };
+            if rustix::fs::fstat(&handle)?.st_mode == libc::S_IFIFO | PIPE_MODE {
+                return Self::open(Path::new(&format!("/proc/self/fd/{}", handle.as_raw_fd())), paths);
+            }
         }
-        Self::open(Path::new(&format!("/proc/self/fd/{}", handle.as_raw_fd())), paths)
+        Err(io::ErrorKind::NotFound.into())
     }
 
     fn open(pipe: &Path, paths: &Paths) -> io::Result<Self> {

@@ -76,6 +76,24 @@ while True: m[:] = open('in', 'rb').read(); open('out', 'w').close()";
     }
 }
 
+#[tokio::test]
+async fn a_change_to_one_name_of_a_snapshots_file_reaches_the_others() {
+    let rig = Rig::new().await;
+    let sandbox = rig.start("a").await;
+    sandbox.sh("mkdir far; echo -n 0 > one; ln one two; ln one far/three").await;
+    checkpoint(&sandbox, "s0").await;
+    for (round, change, seen) in [(1, "echo -n 1 >> one", "01 3"), (2, "echo -n 2 >> two; rm two", "012 2")] {
+        let clone = rig.start_from(&format!("b{round}"), &format!("s{}", round - 1)).await;
+        clone.sh(change).await;
+        if round == 2 {
+            clone.stop().await.unwrap();
+        }
+        checkpoint(&clone, &format!("s{round}")).await;
+        let copy = rig.start_from(&format!("c{round}"), &format!("s{round}")).await;
+        assert_eq!(copy.sh("cat far/three; stat -c ' %h' one").await, seen);
+    }
+}
+
 /// Random changes, with folders of lower layers renamed among them, across deltas, rollbacks and flattening.
 #[tokio::test]
 async fn any_history_restores_to_the_files_it_had() {
@@ -92,7 +110,7 @@ for _ in range(6):
             case "d": os.makedirs(new + "/" + random.choice("abcd"))
             case "f": open(new, "x").write(str(random.random()))
             case "w": open(old, "a").write("+")
-            case "l": os.link(old, new) if sys.argv[2] == "links" else None
+            case "l": os.link(old, new) 
             case "m": os.rename(random.choice([old, *dirs[1:]]), new)
             case "r": shutil.rmtree(old) if os.path.isdir(old) else os.remove(old)
     except OSError:
@@ -101,9 +119,9 @@ for _ in range(6):
     let rig = Rig::new().await;
     let sandbox = rig.start("a").await;
     sandbox.sh(&format!("cat > /tmp/changes.py <<'EOF'{CHANGES}EOF")).await;
-    let (mut history, links) = (Vec::new(), "none");
+    let mut history = Vec::new();
     for round in 0..90 {
-        sandbox.sh(&format!("python3 -SE /tmp/changes.py {round} {links}")).await;
+        sandbox.sh(&format!("python3 -SE /tmp/changes.py {round}")).await;
         let name = format!("s{round}");
         checkpoint(&sandbox, &name).await;
         let files = describe(&sandbox, "/workspace").await;

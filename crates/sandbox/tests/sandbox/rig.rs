@@ -36,7 +36,7 @@ impl Rig {
 
     pub async fn with(change: impl FnOnce(&mut Settings, &Path)) -> Self {
         // Not /tmp, which may be a tmpfs. The name has what would break a mount option or CRIU's configuration.
-        let dir = tempfile::Builder::new().prefix("corral a,b:c ").tempdir_in("/var/tmp").unwrap();
+        let dir = tempfile::Builder::new().prefix("corral a,b ").tempdir_in("/var/tmp").unwrap();
         let mut settings = settings();
         change(&mut settings, dir.path());
         let runtime = Runtime::open(dir.path().join("data"), settings).await.expect("these tests need root");

@@ -1,6 +1,11 @@
-use corral_sandbox::{Base, Error, Limits, Memory, State};
+use std::{fs, process::Command};
 
-use crate::rig::{Rig, Shell, cgroup_of, id, is_alive};
+use corral_sandbox::{Base, Error, INIT_PATH, Limits, Memory, Mount, State};
+
+use crate::{
+    driver::Driver,
+    rig::{Rig, Shell, cgroup_of, example, id, is_alive, settings},
+};
 
 #[tokio::test]
 async fn every_round_of_suspend_and_resume_keeps_memory_and_files() {
@@ -74,4 +79,88 @@ async fn a_failed_dump_says_why_and_the_sandbox_runs_on() {
     assert_eq!((sandbox.state().await.unwrap(), sandbox.count().await), (State::Running, 1));
     assert_eq!((rig.count("scratch"), rig.count("snapshots")), (0, 0));
     sandbox.suspend().await.unwrap();
+}
+
+#[tokio::test]
+async fn memory_outlives_an_upgrade_of_pid_1() {
+    let mut rig = Rig::new().await;
+    let sandbox = rig.start("a").await;
+    sandbox.start_counter().await;
+    let old = sandbox.root(&format!("md5sum {INIT_PATH}")).await;
+    sandbox.suspend().await.unwrap();
+
+    let mut upgraded = settings();
+    let program = [fs::read(&upgraded.init.program).unwrap(), b"newer".into()].concat();
+    upgraded.init.program = rig.dir.path().join("newer");
+    fs::write(&upgraded.init.program, program).unwrap();
+    rig.reopen(upgraded).await;
+    assert_eq!(rig.collect_garbage().await.unwrap(), 0);
+    let sandbox = rig.sandbox(&id("a"));
+    sandbox.resume().await.unwrap();
+    assert_eq!((sandbox.count().await, sandbox.root(&format!("md5sum {INIT_PATH}")).await), (1, old.clone()));
+
+    sandbox.stop().await.unwrap();
+    sandbox.start().await.unwrap();
+    assert_ne!(sandbox.root(&format!("md5sum {INIT_PATH}")).await, old);
+    assert_eq!(rig.collect_garbage().await.unwrap(), 1);
+}
+
+#[tokio::test]
+async fn when_a_mapped_program_of_the_host_changed_the_files_come_back_without_memory() {
+    let rig = Rig::new().await;
+    let source = rig.dir.path().join("tools");
+    fs::create_dir(&source).unwrap();
+    fs::copy("/bin/sleep", source.join("sleep")).unwrap();
+    let mounts = vec![Mount { source: source.clone(), target: "/tools".into() }];
+    let sandbox = rig.start_with("a", rig.host_image().await, Limits::default(), mounts).await;
+    sandbox.sh("echo kept > file; /tools/sleep 600 >/dev/null 2>&1 & until grep -q /tools /proc/$!/maps; do :; done").await;
+    sandbox.suspend().await.unwrap();
+
+    // A folder that is merely absent costs nothing.
+    fs::rename(&source, source.with_extension("away")).unwrap();
+    assert!(matches!(sandbox.resume().await, Err(Error::Io { .. })));
+    assert_eq!(sandbox.state().await.unwrap(), State::Suspended);
+
+    fs::create_dir(&source).unwrap();
+    fs::copy("/bin/cat", source.join("sleep")).unwrap();
+    let error = sandbox.resume().await.unwrap_err();
+    assert!(matches!(&error, Error::MemoryLost(why) if why.contains("tools/sleep")), "{error}");
+    assert_eq!(sandbox.state().await.unwrap(), State::Stopped);
+    sandbox.start().await.unwrap();
+    assert_eq!(sandbox.sh("cat file").await, "kept");
+}
+
+#[test]
+fn a_disk_that_fills_during_a_dump_leaves_the_sandbox_alive() {
+    let dir = tempfile::tempdir_in("/var/tmp").unwrap();
+    let script = r#"truncate -s 300M disk; mkfs.ext4 -qm0 disk; mkdir data; mount -o loop disk data; exec "$0" data "$1""#;
+    let mut command = Command::new("unshare");
+    command
+        .args(["--mount", "sh", "-ec", script])
+        .args(["drive", "tiny_init"].map(example))
+        .current_dir(&dir);
+    let mut host = Driver::spawn(&mut command);
+    host.call("create a ;; start a ;; sh a head -c 320M /dev/urandom > /dev/shm/big");
+    let refusal = host.try_call("suspend a");
+    let after =
+        ["state a", "sh a rm /dev/shm/big", "suspend a", "resume a"].map(|command| host.try_call(command));
+    host.call("destroy a");
+    assert!(refusal.as_ref().unwrap_err().contains("disk is full"), "{refusal:?}");
+    assert_eq!(after.map(Result::unwrap), ["running", "", "", ""]);
+}
+
+#[tokio::test]
+async fn a_broken_criu_is_found_by_the_probe_and_costs_only_memory() {
+    let rig = Rig::with(|settings, dir| {
+        std::os::unix::fs::symlink("/bin/false", dir.join("criu")).unwrap();
+        settings.criu_path = Some(dir.join("criu"));
+    })
+    .await;
+    let steps = rig.probe().await;
+    let failed: Vec<_> = steps.iter().filter(|step| step.outcome.is_err()).map(|step| step.name).collect();
+    assert_eq!(failed, ["save its memory"]);
+    assert!(rig.capabilities().memory_snapshots.unwrap_err().remedy.contains("corral setup"));
+    let sandbox = rig.start("a").await;
+    assert!(matches!(sandbox.suspend().await, Err(Error::DumpFailed(_))));
+    assert_eq!(sandbox.sh("echo alive").await, "alive");
 }
