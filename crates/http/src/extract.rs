@@ -3,11 +3,12 @@
 use std::fmt::Display;
 
 use axum::{
+    body::{Body, Bytes},
     extract::{FromRequest, FromRequestParts, Request},
     http::request::Parts,
     response::{IntoResponse, Response},
 };
-use corral_protocol::ProblemKind;
+use corral_protocol::{Problem, ProblemKind};
 use futures_util::StreamExt;
 use serde::{Serialize, de::DeserializeOwned};
 
@@ -26,23 +27,26 @@ impl<S: Send + Sync, T: DeserializeOwned> FromRequest<S> for Json<T> {
     type Rejection = ApiError;
 
     async fn from_request(request: Request, _: &S) -> Result<Self, ApiError> {
-        let mut chunks = request.into_body().into_data_stream();
-        let mut body = Vec::new();
-        while let Some(chunk) = chunks.next().await {
-            let chunk = chunk.map_err(|error| invalid("the body did not arrive whole", error))?;
-            if body.len() + chunk.len() > MAX_JSON_BYTES {
-                let limit = MAX_JSON_BYTES >> 20;
-                let detail =
-                    format!("a JSON body may be {limit} MiB at most; upload large content as a file");
-                return Err(ProblemKind::TooLarge.with(detail).into());
-            }
-            body.extend_from_slice(&chunk);
-        }
-        parse(&body).map(Self)
+        Ok(Self(parse_json(&read_body(request.into_body()).await?)?))
     }
 }
 
-fn parse<T: DeserializeOwned>(body: &[u8]) -> Result<T, ApiError> {
+/// A whole body, of at most [`MAX_JSON_BYTES`].
+pub async fn read_body(body: Body) -> Result<Bytes, Problem> {
+    let (mut chunks, mut whole) = (body.into_data_stream(), Vec::new());
+    while let Some(chunk) = chunks.next().await {
+        let chunk = chunk.map_err(|error| invalid("the body did not arrive whole", error))?;
+        if whole.len() + chunk.len() > MAX_JSON_BYTES {
+            let limit = MAX_JSON_BYTES >> 20;
+            return Err(ProblemKind::TooLarge
+                .with(format!("a JSON body may be {limit} MiB at most; upload large content as a file")));
+        }
+        whole.extend_from_slice(&chunk);
+    }
+    Ok(whole.into())
+}
+
+pub fn parse_json<T: DeserializeOwned>(body: &[u8]) -> Result<T, Problem> {
     let body = body.strip_prefix("\u{feff}".as_bytes()).unwrap_or(body).trim_ascii();
     let mut json = serde_json::Deserializer::from_slice(if body.is_empty() { b"{}" } else { body });
     let value =
@@ -66,7 +70,7 @@ impl<S: Send + Sync, T: DeserializeOwned> FromRequestParts<S> for Query<T> {
         let pairs = form_urlencoded::parse(parts.uri.query().unwrap_or_default().as_bytes());
         serde_path_to_error::deserialize(serde_urlencoded::Deserializer::new(pairs))
             .map(Self)
-            .map_err(|error| invalid("bad query", error))
+            .map_err(|error| invalid("bad query", error).into())
     }
 }
 
@@ -83,9 +87,9 @@ impl<S: Send + Sync, T: DeserializeOwned + Send> FromRequestParts<S> for Path<T>
     }
 }
 
-fn invalid(what: &str, error: impl Display) -> ApiError {
+fn invalid(what: &str, error: impl Display) -> Problem {
     // A parser quotes what it choked on, which can be megabytes.
     let mut cause = error.to_string();
     cause.truncate(cause.floor_char_boundary(1000));
-    ProblemKind::InvalidRequest.with(format!("{what}: {cause}")).into()
+    ProblemKind::InvalidRequest.with(format!("{what}: {cause}"))
 }

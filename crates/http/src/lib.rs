@@ -10,7 +10,7 @@ pub mod sse;
 
 pub use access::{Access, Token};
 pub use error::{ApiError, ApiResult, with_fallbacks};
-pub use extract::{Json, MAX_JSON_BYTES, Path, Query};
+pub use extract::{Json, MAX_JSON_BYTES, Path, Query, parse_json, read_body};
 #[doc(hidden)]
 pub use pastey::paste;
 pub use routes::Routes;

@@ -54,6 +54,11 @@ impl<S: Clone + Send + Sync + 'static> Routes<S> {
         Routes { router: self.router.with_state(state), documents: self.documents }
     }
 
+    /// The router alone, for routes that are described elsewhere.
+    pub fn undescribed(self) -> Router<S> {
+        self.router
+    }
+
     /// The router, with `/openapi.json` added.
     pub fn into_router(self, title: &'static str) -> Router<S> {
         let documents = self.documents;

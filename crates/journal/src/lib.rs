@@ -96,6 +96,11 @@ impl Journal {
         self.database.read(move |db| read::summaries(db, &scope)).await
     }
 
+    /// The bytes stored for a scope's streams. This reads a row for each of their commits.
+    pub async fn scope_bytes(&self, scope: String) -> Result<u64, Error> {
+        self.database.read(move |db| read::scope_bytes(db, &scope)).await
+    }
+
     /// All that a writer needs to carry on with a stream.
     pub async fn load(&self, key: Key) -> Result<Option<(Summary, Notes)>, Error> {
         self.database

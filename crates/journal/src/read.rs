@@ -34,6 +34,15 @@ pub fn notes(db: &Connection, key: &Key) -> Result<Notes, Error> {
     Ok(query.query_map([find(db, key)?], |row| row.try_into())?.collect::<Result<_, _>>()?)
 }
 
+pub fn scope_bytes(db: &Connection, scope: &str) -> Result<u64, Error> {
+    // A row costs about 100 bytes by itself.
+    let sql = "SELECT total(100 + octet_length(record) + octet_length(last_commit)
+        + (SELECT total(100 + length(events) + length(raws)) FROM chunks WHERE stream = id)
+        + (SELECT total(100 + octet_length(key) + octet_length(value)) FROM notes WHERE stream = id))
+        FROM streams WHERE scope = ?";
+    Ok(db.query_row(sql, [scope], |row| row.get::<_, f64>(0))? as u64)
+}
+
 /// The next events of a stream, and where it stands.
 pub struct Stretch {
     pub chunks: Vec<Chunk>,

@@ -31,6 +31,13 @@ pub(crate) fn raise_file_limit() {
     let _ = process::setrlimit(Resource::Nofile, Rlimit { current: inherited.maximum, ..inherited });
 }
 
+/// Makes a write past the limit on file size fail instead of kill, here and in every child. That limit
+/// is how a sandbox learns that its disk is full.
+pub fn survive_file_size_limit() {
+    // SAFETY: ignoring a signal installs no handler.
+    unsafe { libc::signal(libc::SIGXFSZ, libc::SIG_IGN) };
+}
+
 /// Everything the child needs, made beforehand because the child may not allocate.
 pub(crate) struct Plan {
     /// The paths at which the program may be, in order.

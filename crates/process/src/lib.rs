@@ -21,6 +21,7 @@ pub use capture::{Captured, Head};
 pub use child::{Child, Exit, Tree};
 pub use command::Command;
 pub use error::SpawnError;
+pub use exec::survive_file_size_limit;
 pub use profile::Profile;
 pub use rustix::process::Signal;
 pub use stdio::{Input, Output, Terminal, TerminalSize};

@@ -6,3 +6,9 @@ pub struct Health {
     /// Always `ok`.
     pub status: String,
 }
+
+impl Health {
+    pub fn ok() -> Self {
+        Self { status: "ok".into() }
+    }
+}

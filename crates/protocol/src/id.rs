@@ -78,6 +78,37 @@ name!(
     ProcessId, "process id", PLAIN, is_plain
 );
 
+name!(
+    /// A sandbox's name. It is free again once the sandbox is deleted.
+    SandboxName,
+    "sandbox name",
+    "1 to 128 letters, digits, `-`, `_` or `.`, starting with a letter or digit but not with `sbx_`",
+    // `corral sandbox cp` reads a colon as the end of the name.
+    |text: &str| is_plain(text) && !text.contains(':') && !text.starts_with("sbx_")
+);
+name!(
+    /// A sandbox's id. It is never used again, and works wherever a name does.
+    SandboxId, "sandbox id", "the `id` that the host gave", |text| is_fresh(text, "sbx")
+);
+name!(SnapshotId, "snapshot id", "the `id` that the checkpoint gave", |text| is_fresh(text, "snap"));
+
+impl SandboxId {
+    pub fn generate() -> Self {
+        Self(fresh("sbx"))
+    }
+}
+
+impl SnapshotId {
+    pub fn generate() -> Self {
+        Self(fresh("snap"))
+    }
+}
+
+fn is_fresh(text: &str, prefix: &str) -> bool {
+    let random = text.strip_prefix(prefix).and_then(|rest| rest.strip_prefix('_'));
+    random.is_some_and(|random| random.len() == 20 && random.bytes().all(|b| b.is_ascii_hexdigit()))
+}
+
 /// A new id such as `turn_3f9a…`, with 80 random bits.
 ///
 /// They come from the kernel each time, because clones of a sandbox would repeat the output of a

@@ -7,13 +7,16 @@ pub mod agent;
 pub mod event;
 pub mod fs;
 mod health;
+pub mod host;
 pub mod id;
 pub mod item;
 pub mod problem;
 pub mod process;
 mod progress;
+pub mod sandbox;
 pub mod secret;
 pub mod session;
+pub mod snapshot;
 pub mod terminal;
 pub mod time;
 

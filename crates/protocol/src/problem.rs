@@ -38,6 +38,8 @@ kinds! {
     Internal = 500 "internal" "Internal error",
     AgentFailed = 502 "agent_failed" "The agent failed",
     InstallFailed = 502 "install_failed" "The install failed",
+    ImageFailed = 502 "image_failed" "The image could not be fetched",
+    SandboxFailed = 502 "sandbox_failed" "The sandbox did not answer",
     Unavailable = 503 "unavailable" "Unavailable",
     Timeout = 504 "timeout" "Timed out",
     StorageFull = 507 "storage_full" "No space left",

@@ -5,6 +5,8 @@ use std::{collections::BTreeMap, fmt};
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
+use crate::{Problem, ProblemKind};
+
 /// Environment variables or HTTP headers. Any value may be a key, so none is ever printed.
 #[derive(Clone, Default, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
 pub struct Vars(pub BTreeMap<String, String>);
@@ -14,12 +16,17 @@ impl Vars {
         self.0.is_empty()
     }
 
-    /// The first name that a process's environment cannot hold, by itself or for its value.
-    pub fn first_invalid(&self) -> Option<&str> {
-        self.0
-            .iter()
-            .find(|(name, value)| name.is_empty() || name.contains(['=', '\0']) || value.contains('\0'))
-            .map(|(name, _)| name.as_str())
+    /// Refuses what a process's environment cannot hold.
+    pub fn check(&self) -> Result<(), Problem> {
+        let unfit = |(name, value): &(&String, &String)| {
+            name.is_empty() || name.contains(['=', '\0']) || value.contains('\0')
+        };
+        match self.0.iter().find(unfit) {
+            Some((name, _)) => Err(ProblemKind::InvalidRequest.with(format!(
+                "`env` cannot hold {name:?}: a name has no `=`, and neither it nor its value a NUL"
+            ))),
+            None => Ok(()),
+        }
     }
 }
 

@@ -121,6 +121,13 @@ pub struct Session {
     pub updated_at: Time,
 }
 
+impl Session {
+    /// Whether it has a turn open or queued.
+    pub fn is_unfinished(&self) -> bool {
+        self.turn_id.is_some() || !self.queued_turn_ids.is_empty()
+    }
+}
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
 #[serde(rename_all = "camelCase")]
 pub enum SessionStatus {

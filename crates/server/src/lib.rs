@@ -3,7 +3,8 @@
 mod agents;
 pub mod feed;
 mod files;
-mod history;
+pub mod guest;
+pub mod history;
 mod processes;
 mod sessions;
 
@@ -39,7 +40,7 @@ impl Server {
     ) -> Result<Self, Problem> {
         let (agents, history) = (Arc::new(agents), History::new(journal.clone(), ""));
         let sessions = Sessions::new(Ledger::Local(history.clone()), agents.clone(), agent_idle);
-        sessions.recover().await?;
+        sessions.recover(&history.unfinished().await?).await;
         let closing = CancellationToken::new();
         let router = api(&sessions, agents, &closing).layer(Extension(history));
         Ok(Self { sessions, journal, router, closing })
@@ -76,5 +77,5 @@ pub fn health_route() -> Routes {
 #[utoipa::path(get, path = "/v1/health", tag = "health", security(()),
     responses((status = 200, description = "Ready for requests", body = Health)))]
 async fn get_health() -> Json<Health> {
-    Json(Health { status: "ok".into() })
+    Json(Health::ok())
 }

@@ -170,12 +170,7 @@ async fn prepare(program: &str, cwd: Option<&str>, user: Option<String>) -> Resu
 }
 
 fn checked(env: Vars) -> Result<impl Iterator<Item = (String, String)>, Problem> {
-    match env.first_invalid() {
-        Some(name) => Err(ProblemKind::InvalidRequest.with(format!(
-            "the variable {name:?} is invalid: a name holds no `=`, and neither it nor its value a NUL"
-        ))),
-        None => Ok(env.0.into_iter()),
-    }
+    env.check().map(|()| env.0.into_iter())
 }
 
 fn on_the_wire(exit: Exit) -> ProcessExit {

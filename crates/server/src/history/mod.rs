@@ -1,7 +1,7 @@
 //! The reading side of sessions. It needs only the journal, so a host serves it for a sandbox that
 //! is suspended or gone.
 
-pub(crate) mod routes;
+pub mod routes;
 
 use std::{borrow::Cow, sync::Arc};
 
@@ -20,8 +20,8 @@ use crate::sessions::{no_such_session, record::Record};
 /// The sessions of one server or sandbox.
 #[derive(Clone)]
 pub struct History {
-    journal: Journal,
-    scope: Arc<str>,
+    pub(crate) journal: Journal,
+    pub(crate) scope: Arc<str>,
 }
 
 impl History {
@@ -29,16 +29,13 @@ impl History {
         Self { journal, scope: scope.into() }
     }
 
-    fn key(&self, id: &SessionId) -> Key {
+    pub(crate) fn key(&self, id: &SessionId) -> Key {
         Key::new(&*self.scope, id.as_str())
     }
 
-    async fn records(&self) -> Result<Vec<Record>, Problem> {
-        self.journal.summaries(self.scope.to_string()).await?.iter().map(Record::read).collect()
-    }
-
     pub async fn sessions(&self) -> Result<Vec<Session>, Problem> {
-        Ok(self.records().await?.into_iter().map(|record| record.session).collect())
+        let stored = self.journal.summaries(self.scope.to_string()).await?;
+        stored.iter().map(|stored| Ok(Record::read(stored)?.session)).collect()
     }
 
     pub async fn session(&self, id: &SessionId) -> Result<Session, Problem> {
@@ -82,9 +79,14 @@ impl History {
         Ok(response)
     }
 
+    /// The bytes that the journal holds for these sessions, without those that they inherited.
+    pub async fn stored_bytes(&self) -> Result<u64, Problem> {
+        Ok(self.journal.scope_bytes(self.scope.to_string()).await?)
+    }
+
+    /// The sessions that have a turn open or queued.
     pub async fn unfinished(&self) -> Result<Vec<SessionId>, Problem> {
-        let records = self.records().await?.into_iter();
-        Ok(records.filter(Record::is_unfinished).map(|record| record.session.id).collect())
+        Ok(self.sessions().await?.into_iter().filter(Session::is_unfinished).map(|it| it.id).collect())
     }
 
     pub async fn load(&self, id: &SessionId) -> Result<Option<(Summary, Notes)>, Problem> {

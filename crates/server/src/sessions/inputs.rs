@@ -28,11 +28,7 @@ pub fn check_settings(request: &CreateSession, can: Capabilities) -> Result<(), 
             return Err(InvalidRequest.with(format!("`{field}` may be {MAX_LABEL_BYTES} bytes at most")));
         }
     }
-    if let Some(name) = request.env.first_invalid() {
-        return Err(InvalidRequest.with(format!(
-            "`env` cannot hold {name:?}: a name has no `=`, and neither it nor its value a NUL"
-        )));
-    }
+    request.env.check()?;
     require(&request.agent, "`mcp`", !request.mcp.is_empty(), can.mcp)?;
     require(&request.agent, "`skills`", request.skills.is_some(), can.skills)?;
     require(&request.agent, "`hooks`", request.hooks.is_some(), can.hooks)

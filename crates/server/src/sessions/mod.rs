@@ -8,7 +8,8 @@ mod draft;
 mod inputs;
 mod ledger;
 mod live;
-mod machine;
+pub(crate) mod machine;
+mod offline;
 mod process;
 pub(crate) mod record;
 pub(crate) mod routes;
@@ -62,16 +63,14 @@ impl Sessions {
     }
 
     /// Closes the turns that the last server left open, and starts those that it left queued.
-    pub async fn recover(&self) -> Result<(), Problem> {
-        let unfinished = self.0.ledger.unfinished().await?;
+    pub async fn recover(&self, unfinished: &[SessionId]) {
         // Loading a session does both.
-        let loads = unfinished.iter().map(async |id| {
+        let loads = unfinished.iter().map(|id| async move {
             if let Err(problem) = self.change(id, |_| Ok(())).await {
                 tracing::error!(session = %id, %problem, "cannot recover a session");
             }
         });
         futures_util::future::join_all(loads).await;
-        Ok(())
     }
 
     pub async fn create(&self, id: &SessionId, request: CreateSession) -> Result<Created, Problem> {

@@ -31,11 +31,6 @@ impl Record {
         record.session.last_sequence = stored.last_sequence;
         Ok(record)
     }
-
-    /// Whether a server that starts has something to close or to run for it.
-    pub fn is_unfinished(&self) -> bool {
-        self.session.turn_id.is_some() || !self.session.queued_turn_ids.is_empty()
-    }
 }
 
 /// The keys of a session's notes in the journal.

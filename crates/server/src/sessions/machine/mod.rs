@@ -13,7 +13,7 @@ mod updates;
 use std::collections::BTreeMap;
 
 use corral_agents::{Command, History, Launch};
-use corral_journal::{Commit, Notes, Summary};
+use corral_journal::{Commit, Lines, Notes, Summary};
 use corral_protocol::{
     Problem, ProblemKind, Time,
     event::EventData,
@@ -105,6 +105,22 @@ impl Machine {
             notes,
             step: Step::default(),
         }
+    }
+
+    /// The event which says that a session is back at `record`.
+    pub fn rewound(mut record: Record) -> Lines {
+        record.session.turn_id = None;
+        let to_sequence = record.session.last_sequence;
+        let mut draft = Draft::default();
+        draft.push(&record.session, Origin::Daemon, &EventData::SessionRewound { to_sequence });
+        draft.take()
+    }
+
+    /// Forgets the conversation, of which the agent's files no longer know.
+    pub fn start_over(&mut self) {
+        self.session_mut().native_session_id = None;
+        self.session_mut().todos.clear();
+        self.emit(Origin::Daemon, EventData::SessionRewound { to_sequence: 0 });
     }
 
     pub fn session(&self) -> &Session {

@@ -139,15 +139,18 @@ impl Machine {
         if self.has_ended() {
             return Ok(());
         }
-        // Queued turns start and end too, so that whoever waits for one hears of it.
-        while self.in_turn() || self.open_next_turn().is_some() {
-            let detail = EndDetail::message("the session was terminated");
-            self.close_turn(Origin::Daemon, TurnEndReason::Cancelled, detail);
-        }
+        self.abandon_turns("the session was terminated");
         self.session_mut().status = SessionStatus::Ended;
         let (reason, detail) = (SessionEndReason::Terminated, EndDetail::default());
         self.emit(Origin::Daemon, EventData::SessionEnded { reason, detail });
         Ok(())
+    }
+
+    /// Queued turns start and end too, so that whoever waits for one hears of it.
+    pub fn abandon_turns(&mut self, why: &str) {
+        while self.in_turn() || self.open_next_turn().is_some() {
+            self.close_turn(Origin::Daemon, TurnEndReason::Cancelled, EndDetail::message(why));
+        }
     }
 
     /// Closes the open turn, if any, because the server stops or has stopped.
