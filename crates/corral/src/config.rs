@@ -8,8 +8,10 @@ use std::{
 
 use anyhow::{Context, Result, anyhow, bail};
 use corral_agents::AgentConfig;
+use corral_host::SandboxSettings;
 use corral_http::Token;
 use corral_protocol::id::AgentId;
+use corral_sandbox::{Registry, RuntimeKind};
 use serde::{Deserialize, de::DeserializeOwned};
 
 use crate::data_dir::{DataDir, user_folder};
@@ -40,9 +42,25 @@ pub struct Config {
     pub agent_idle_secs: Option<u64>,
     #[serde(default)]
     pub agents: BTreeMap<AgentId, AgentConfig>,
+    #[serde(default)]
+    pub sandboxes: SandboxSettings,
+    #[serde(default)]
+    pub runtime: RuntimeConfig,
+    /// By the registry's host name.
+    #[serde(default)]
+    pub image_registries: BTreeMap<String, Registry>,
     /// The file's folder, to which the paths in it are relative.
     #[serde(skip)]
     folder: PathBuf,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct RuntimeConfig {
+    pub kind: RuntimeKind,
+    /// Where runc or runsc is, and CRIU, if not on `PATH`.
+    pub path: Option<PathBuf>,
+    pub criu: Option<PathBuf>,
 }
 
 impl Places {

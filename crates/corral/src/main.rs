@@ -22,6 +22,8 @@ use clap::{CommandFactory, Parser};
 enum Cli {
     /// Serve sessions, processes and files on this machine
     Server(service::server::Args),
+    /// Make sandboxes on this machine, and serve them
+    Host(service::host::Args),
     /// Call a running server or sandbox
     Api(api::Args),
     /// Install a coding agent
@@ -34,11 +36,16 @@ enum Cli {
     /// The `mock` agent's program
     #[command(hide = true)]
     MockAgent,
+    /// The server inside a sandbox
+    #[command(hide = true)]
+    Guest,
 }
 
 fn main() -> ExitCode {
     let result = match Cli::parse() {
         Cli::Server(args) => service::server::run(args),
+        Cli::Host(args) => service::host::run(args),
+        Cli::Guest => service::guest::run(),
         Cli::Api(args) => block_on(api::run(args)),
         Cli::InstallAgent(args) => block_on(install_agent::run(args)),
         Cli::Credentials(command) => credentials::run(command),

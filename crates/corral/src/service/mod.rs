@@ -1,11 +1,14 @@
 //! What `corral server` and `corral host` share: their flags, their socket, and how they stop.
 
+pub mod guest;
+pub mod host;
 mod log;
 pub mod server;
 
 use std::{
     io::Write,
     net::{Ipv4Addr, Ipv6Addr, SocketAddr},
+    path::PathBuf,
     process::ExitCode,
     time::Duration,
 };
@@ -55,13 +58,20 @@ pub struct Args {
     places: Places,
 }
 
-/// A service that has its folder and its socket, and does not answer yet.
-pub struct Service {
+/// A service that has its settings and its folder. It has started no thread yet.
+pub struct Prepared {
     pub config: Config,
     pub claim: Claim,
     pub agent_idle: Option<Duration>,
-    pub url: String,
     access: Access,
+    /// Where the token is, if the operator did not choose it.
+    token_file: Option<PathBuf>,
+    address: (String, u16),
+}
+
+/// A service that has its socket too, and does not answer yet.
+pub struct Service {
+    pub prepared: Prepared,
     listener: TcpListener,
     signals: [Signal; 2],
 }
@@ -87,44 +97,52 @@ fn share_one_heap() {
     }
 }
 
-impl Service {
-    pub async fn prepare(args: Args, role: Role) -> Result<Self> {
-        let signals = [signal(SignalKind::terminate())?, signal(SignalKind::interrupt())?];
+impl Prepared {
+    pub fn new(args: Args, role: Role) -> Result<Self> {
         let config = args.places.load()?;
-        let access = access(&args, &config)?;
+        let mut access = access(&args, &config)?;
         let data_dir = config.data_dir()?;
         let claim = data_dir.claim(role)?;
-        let access = match access.token {
-            None if !args.no_token => {
-                tracing::info!(file = %data_dir.token_path().display(), "callers need the token in this file");
-                Access { token: Some(data_dir.token_or_new()?), ..access }
-            }
-            _ => access,
-        };
-
-        let host = args.host.as_deref().or(config.host.as_deref()).unwrap_or("127.0.0.1");
-        let port = args.port.or(config.port).unwrap_or(role.default_port());
-        let listener = listen(host, port)
-            .await
-            .with_context(|| format!("cannot listen on {host} port {port}; see --host and --port"))?;
-        let address = listener.local_addr()?;
-        if access.token.is_none() && !address.ip().is_loopback() {
-            tracing::warn!(%address, "with --no-token, anyone who can reach this address can run commands");
+        let token_file = (access.token.is_none() && !args.no_token).then(|| data_dir.token_path());
+        if token_file.is_some() {
+            access.token = Some(data_dir.token_or_new()?);
         }
-
+        let host = args.host.or_else(|| config.host.clone()).unwrap_or_else(|| "127.0.0.1".into());
+        let address = (host, args.port.or(config.port).unwrap_or(role.default_port()));
         let idle_secs = args.agent_idle_secs.or(config.agent_idle_secs).unwrap_or(600);
         let agent_idle = (idle_secs > 0).then(|| Duration::from_secs(idle_secs));
-        Ok(Self { config, claim, agent_idle, url: local_url(address), access, listener, signals })
+        Ok(Self { config, claim, agent_idle, access, token_file, address })
+    }
+}
+
+impl Service {
+    pub async fn listen(prepared: Prepared) -> Result<Self> {
+        let signals = [signal(SignalKind::terminate())?, signal(SignalKind::interrupt())?];
+        let (host, port) = &prepared.address;
+        let listener = listen(host, *port)
+            .await
+            .with_context(|| format!("cannot listen on {host} port {port}; see --host and --port"))?;
+        if let Some(file) = &prepared.token_file {
+            tracing::info!(file = %file.display(), "callers need the token in this file");
+        } else if prepared.access.token.is_none() && !listener.local_addr()?.ip().is_loopback() {
+            tracing::warn!(host, "with --no-token, anyone who can reach this address can run commands");
+        }
+        Ok(Self { prepared, listener, signals })
+    }
+
+    /// Puts the access checks in front of `router`.
+    pub fn guard(&self, router: Router) -> Router {
+        self.prepared.access.clone().guard(router)
     }
 
     /// Serves `router` until SIGTERM or Ctrl-C, and then runs `close`, which must end the streams.
     pub async fn serve(self, router: Router, close: impl Future<Output = ()>) -> Result<()> {
-        self.claim.publish(&self.url)?;
-        let _ = writeln!(std::io::stdout(), "Listening on {}", self.url);
+        let url = local_url(self.listener.local_addr()?);
+        self.prepared.claim.publish(&url)?;
+        let _ = writeln!(std::io::stdout(), "Listening on {url}");
 
         let stop = CancellationToken::new();
-        let serving =
-            tokio::spawn(corral_http::serve(self.listener, self.access.guard(router), stop.clone()));
+        let serving = tokio::spawn(corral_http::serve(self.listener, router, stop.clone()));
         let [mut terminate, mut interrupt] = self.signals;
         tokio::select! {
             _ = terminate.recv() => {}

@@ -8,17 +8,19 @@ use corral_journal::Journal;
 use corral_server::Server;
 
 pub use super::Args;
-use super::Service;
+use super::{Prepared, Service};
 use crate::data_dir::Role;
 
 pub fn run(args: Args) -> Result<ExitCode> {
+    let prepared = Prepared::new(args, Role::Server)?;
     super::block_on(async {
-        let service = Service::prepare(args, Role::Server).await?;
-        let folder = &service.claim.folder;
-        corral_process::adopt_orphans(folder).context("cannot take charge of child processes")?;
-        let journal = Journal::open(&folder.join("journal.db"))?;
-        let agents = Agents::new(service.config.agents_dir()?, service.config.agents.clone());
-        let server = Server::open(journal, agents, service.agent_idle).await?;
-        service.serve(server.router(), server.close()).await
+        let service = Service::listen(prepared).await?;
+        let Prepared { config, claim, agent_idle, .. } = &service.prepared;
+        corral_process::adopt_orphans(&claim.folder).context("cannot take charge of child processes")?;
+        let journal = Journal::open(&claim.folder.join("journal.db"))?;
+        let agents = Agents::new(config.agents_dir()?, config.agents.clone());
+        let server = Server::open(journal, agents, *agent_idle).await?;
+        let router = service.guard(server.router());
+        service.serve(router, server.close()).await
     })
 }

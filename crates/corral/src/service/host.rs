@@ -1,0 +1,71 @@
+//! `corral host`
+
+use std::{path::Path, process::ExitCode};
+
+use anyhow::{Context, Result};
+use corral_host::{Host, Parts};
+use corral_journal::Journal;
+use corral_sandbox::{Init, Runtime, Settings};
+use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
+
+pub use super::Args;
+use super::{Prepared, Service};
+use crate::{config::Config, data_dir::Role};
+
+pub fn run(args: Args) -> Result<ExitCode> {
+    let prepared = Prepared::new(args, Role::Host)?;
+    let runtime_dir = prepared.claim.folder.join("runtime");
+    corral_sandbox::enter_user_namespace(&runtime_dir)?;
+    // Each running sandbox takes several descriptors, and the usual limit is 1,024.
+    let files = getrlimit(Resource::Nofile);
+    let _ = setrlimit(Resource::Nofile, Rlimit { current: files.maximum, ..files });
+
+    super::block_on(async {
+        let service = Service::listen(prepared).await?;
+        let host = open(&service.prepared, &runtime_dir).await?;
+        let router = host.with_previews(service.guard(host.router()));
+        service.serve(router, host.close()).await
+    })
+}
+
+async fn open(Prepared { config, claim, agent_idle, .. }: &Prepared, runtime_dir: &Path) -> Result<Host> {
+    let runtime = Runtime::open(runtime_dir, runtime_settings(config)?).await?;
+    let can = runtime.capabilities();
+    for (feature, state) in
+        [("run sandboxes", can.sandboxes), ("save a sandbox's memory", can.memory_snapshots)]
+    {
+        if let Err(missing) = state {
+            tracing::warn!("this host cannot {feature}: {missing}");
+        }
+    }
+
+    let mut settings = config.sandboxes.clone();
+    for path in settings.mounts.iter_mut().chain(settings.images.values_mut()) {
+        *path = config.resolve(path);
+    }
+    let parts = Parts {
+        runtime,
+        settings,
+        journal: Journal::open(&claim.folder.join("journal.db"))?,
+        data_dir: config.data_dir()?.path().into(),
+        agents_dir: config.agents_dir()?,
+        agent_configs: config.agents.clone(),
+        agent_idle: *agent_idle,
+    };
+    Ok(Host::open(parts).await?)
+}
+
+pub fn runtime_settings(config: &Config) -> Result<Settings> {
+    let mut settings = Settings::new(Init {
+        program: std::env::current_exe().context("cannot find this program's file")?,
+        args: vec!["guest".into()],
+        env: [("CORRAL_LOG".into(), "warn".into())].into(),
+    });
+    let resolve = |path: &Option<std::path::PathBuf>| path.as_deref().map(|path| config.resolve(path));
+    settings.runtime = config.runtime.kind;
+    (settings.runtime_path, settings.criu_path) =
+        (resolve(&config.runtime.path), resolve(&config.runtime.criu));
+    settings.agents_dir = Some(config.agents_dir()?);
+    settings.registries = config.image_registries.clone();
+    Ok(settings)
+}

@@ -1,0 +1,176 @@
+//! What the host has promised: its sandboxes, its snapshots, and each change to them.
+//!
+//! All of it is in the journal. A sandbox's record is a note on the stream of host events, so a
+//! record and the event that explains it are one commit.
+
+use std::collections::BTreeMap;
+
+use corral_journal::{Commit, Follower, Journal, Key, Lines};
+use corral_protocol::{
+    Problem, ProblemKind, Time,
+    host::SandboxChange,
+    id::{SandboxId, SnapshotId},
+    sandbox::Sandbox,
+    secret::Vars,
+    snapshot::Snapshot,
+};
+use corral_sandbox::Limits;
+use serde::{Deserialize, Serialize, de::DeserializeOwned};
+
+const FORMAT: u32 = 1;
+/// The owner of everything, while a host has one token.
+pub const OWNER: &str = "default";
+const SNAPSHOTS: &str = "snapshots";
+/// The last record of each sandbox that was deleted, whose history is still served.
+const DELETED: &str = "deleted";
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct SandboxRecord {
+    pub owner: String,
+    /// Without `url` and `usage`, which each answer adds.
+    pub view: Sandbox,
+    pub env: Vars,
+    pub image_env: BTreeMap<String, String>,
+    /// The parent of its next snapshot.
+    pub last_snapshot: Option<SnapshotId>,
+    /// A rollback that has begun. It must finish before the sandbox runs again.
+    pub rolling_back_to: Option<SnapshotId>,
+    /// By the SHA-256 of the link's secret.
+    pub previews: BTreeMap<String, Preview>,
+}
+
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+pub struct Preview {
+    pub port: u16,
+    pub expires_at: Time,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct SnapshotRecord {
+    pub owner: String,
+    pub view: Snapshot,
+    /// Its sandbox at the time, whose settings are the defaults for one made from it.
+    pub source: Sandbox,
+    pub env: Vars,
+}
+
+impl SandboxRecord {
+    pub fn limits(&self) -> Limits {
+        let Sandbox { cpus, memory_mb, disk_mb, max_processes, .. } = self.view;
+        Limits { cpus, memory_mb, disk_mb, pids: max_processes }
+    }
+}
+
+#[derive(Serialize, Deserialize)]
+struct Versioned<T> {
+    format: u32,
+    record: T,
+}
+
+pub struct Catalog {
+    journal: Journal,
+}
+
+impl Catalog {
+    pub fn new(journal: Journal) -> Self {
+        Self { journal }
+    }
+
+    pub async fn sandboxes(&self) -> Result<Vec<SandboxRecord>, Problem> {
+        match self.journal.load(events()).await? {
+            Some((_, notes)) => notes.values().map(|note| decode(note)).collect(),
+            None => {
+                self.journal.commit(events(), Commit::default()).await.map(|_| Vec::new()).map_err(Into::into)
+            }
+        }
+    }
+
+    /// Stores a sandbox's record, with the event that explains it if there is one.
+    pub async fn save(&self, record: &SandboxRecord, change: Option<&SandboxChange>) -> Result<(), Problem> {
+        self.commit(&record.view.id, Some(encode(record)), change).await
+    }
+
+    /// Stores the event of a sandbox that has no record, and removes any that it had.
+    pub async fn save_absence(&self, change: &SandboxChange) -> Result<(), Problem> {
+        self.commit(&change.sandbox_id, None, Some(change)).await
+    }
+
+    async fn commit(
+        &self,
+        id: &SandboxId,
+        note: Option<String>,
+        change: Option<&SandboxChange>,
+    ) -> Result<(), Problem> {
+        let lines = change.map(|change| Lines::one(json(change).into())).unwrap_or_default();
+        let commit = Commit { notes: [(id.to_string(), note)].into(), lines, ..Commit::default() };
+        Ok(self.journal.commit(events(), commit).await.map(drop)?)
+    }
+
+    pub async fn follow_events(&self, after: u64) -> Result<Follower, Problem> {
+        let follower = self.journal.follow(events(), after).await?;
+        follower.ok_or_else(|| ProblemKind::Internal.with("the host's events are missing from its journal"))
+    }
+
+    pub async fn bury(&self, record: &SandboxRecord) -> Result<(), Problem> {
+        let remains = SandboxRecord { env: Vars::default(), previews: BTreeMap::new(), ..record.clone() };
+        self.put(Key::new(DELETED, record.view.id.as_str()), &remains).await
+    }
+
+    pub async fn deleted(&self, id: &SandboxId) -> Result<Option<SandboxRecord>, Problem> {
+        self.get(Key::new(DELETED, id.as_str())).await
+    }
+
+    pub async fn save_snapshot(&self, record: &SnapshotRecord) -> Result<(), Problem> {
+        self.put(Key::new(SNAPSHOTS, record.view.id.as_str()), record).await
+    }
+
+    pub async fn snapshot(&self, id: &str) -> Result<SnapshotRecord, Problem> {
+        self.get(Key::new(SNAPSHOTS, id)).await?.ok_or_else(|| {
+            ProblemKind::NotFound.with(format!("there is no snapshot {id:?}; GET /v1/snapshots lists them"))
+        })
+    }
+
+    /// Oldest first.
+    pub async fn snapshots(&self) -> Result<Vec<SnapshotRecord>, Problem> {
+        self.journal.summaries(SNAPSHOTS.into()).await?.iter().map(|stored| decode(&stored.record)).collect()
+    }
+
+    pub async fn remove_snapshot(&self, id: &SnapshotId) -> Result<(), Problem> {
+        Ok(self.journal.delete(Key::new(SNAPSHOTS, id.as_str())).await?)
+    }
+
+    async fn put(&self, key: Key, record: &impl Serialize) -> Result<(), Problem> {
+        Ok(self
+            .journal
+            .commit(key, Commit { record: encode(record), ..Commit::default() })
+            .await
+            .map(drop)?)
+    }
+
+    async fn get<T: DeserializeOwned>(&self, key: Key) -> Result<Option<T>, Problem> {
+        self.journal.summary(key).await?.map(|stored| decode(&stored.record)).transpose()
+    }
+}
+
+fn events() -> Key {
+    Key::new("host", "events")
+}
+
+fn json(value: &impl Serialize) -> String {
+    serde_json::to_string(value).expect("records serialise")
+}
+
+fn encode(record: &impl Serialize) -> String {
+    json(&Versioned { format: FORMAT, record })
+}
+
+fn decode<T: DeserializeOwned>(text: &str) -> Result<T, Problem> {
+    let unreadable = |cause: &dyn std::fmt::Display| {
+        ProblemKind::Internal.with(format!("cannot read the catalog: {cause}"))
+    };
+    match serde_json::from_str(text) {
+        Ok(Versioned { format: ..=FORMAT, record }) => Ok(record),
+        Ok(_) => Err(unreadable(&"a newer Corral wrote it")),
+        Err(cause) => Err(unreadable(&cause)),
+    }
+}

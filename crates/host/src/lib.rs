@@ -1,0 +1,138 @@
+//! The sandbox life cycle, and routing to each sandbox.
+//!
+//! The runtime knows what a sandbox is on this machine; the [`catalog`] knows what was promised
+//! about it. Changes to one sandbox take turns and run to their end, whoever hangs up. After a crash,
+//! [`lifecycle::recover`] brings the two back into agreement.
+
+mod catalog;
+mod chores;
+mod lifecycle;
+mod link;
+mod monitor;
+mod pool;
+mod problem;
+mod proxy;
+mod registry;
+mod routes;
+mod settings;
+mod slot;
+
+use std::{collections::BTreeMap, ops::Deref, path::PathBuf, sync::Arc, time::Duration};
+
+use axum::Router;
+use catalog::Catalog;
+use corral_agents::{AgentConfig, Agents};
+use corral_journal::Journal;
+use corral_protocol::{Problem, id::AgentId};
+use corral_sandbox::Runtime;
+use corral_server::History;
+use pool::Pool;
+use registry::Registry;
+pub use settings::SandboxSettings;
+use tokio::sync::{Notify, Semaphore};
+use tokio_util::{sync::CancellationToken, task::TaskTracker};
+
+/// What a host is made of.
+pub struct Parts {
+    pub runtime: Runtime,
+    pub journal: Journal,
+    pub settings: SandboxSettings,
+    /// No sandbox may mount this, or a folder that holds it.
+    pub data_dir: PathBuf,
+    pub agents_dir: PathBuf,
+    pub agent_configs: BTreeMap<AgentId, AgentConfig>,
+    pub agent_idle: Option<Duration>,
+}
+
+/// Clones share everything.
+#[derive(Clone)]
+pub struct Host(Arc<Shared>);
+
+pub struct Shared {
+    runtime: Runtime,
+    journal: Journal,
+    settings: SandboxSettings,
+    data_dir: PathBuf,
+    agents: Agents,
+    agent_configs: BTreeMap<AgentId, AgentConfig>,
+    agent_idle: Option<Duration>,
+    catalog: Catalog,
+    registry: Registry,
+    pool: Pool,
+    /// Starting more at once than there are cores to do it only makes each slower.
+    starts: Semaphore,
+    /// Suspends that nobody waits for leave the disk to those that somebody does.
+    idle_suspends: Semaphore,
+    deadlines_changed: Notify,
+    garbage_made: Notify,
+    changes: TaskTracker,
+    closing: CancellationToken,
+}
+
+impl Deref for Host {
+    type Target = Shared;
+
+    fn deref(&self) -> &Shared {
+        &self.0
+    }
+}
+
+impl Host {
+    /// Takes up the sandboxes of an earlier host. Those that need work are seen to in the
+    /// background, and a request for one waits its turn.
+    pub async fn open(parts: Parts) -> Result<Self, Problem> {
+        let Parts { runtime, journal, settings, data_dir, agents_dir, agent_configs, agent_idle } = parts;
+        settings.check()?;
+        let cores = std::thread::available_parallelism().map_or(1, usize::from);
+        let host = Self(Arc::new(Shared {
+            catalog: Catalog::new(journal.clone()),
+            agents: Agents::new(agents_dir, BTreeMap::new()),
+            registry: Registry::default(),
+            pool: Pool::default(),
+            starts: Semaphore::new(cores * 4),
+            idle_suspends: Semaphore::new(cores),
+            deadlines_changed: Notify::new(),
+            garbage_made: Notify::new(),
+            changes: TaskTracker::new(),
+            closing: CancellationToken::new(),
+            runtime,
+            journal,
+            settings,
+            data_dir,
+            agent_configs,
+            agent_idle,
+        }));
+        host.recover().await?;
+        chores::start(&host);
+        Ok(host)
+    }
+
+    /// The API. It trusts its callers, so it needs an access guard in front.
+    pub fn router(&self) -> Router {
+        routes::router(self)
+    }
+
+    /// Serves preview links, which carry their own secret, and passes all else to `guarded`.
+    pub fn with_previews(&self, guarded: Router) -> Router {
+        proxy::preview::in_front_of(guarded, self.clone())
+    }
+
+    /// Finishes the changes under way and ends the streams. The sandboxes run on.
+    pub async fn close(self) {
+        self.closing.cancel();
+        self.changes.close();
+        self.changes.wait().await;
+        self.empty_pool().await;
+        self.journal.finish_followers();
+    }
+
+    /// The sessions of a sandbox or of a snapshot.
+    fn history(&self, id: &str) -> History {
+        History::new(self.journal.clone(), id)
+    }
+
+    /// Runs `task` in the background until the host closes.
+    fn background(&self, task: impl Future<Output = ()> + Send + 'static) {
+        tokio::spawn(self.closing.clone().run_until_cancelled_owned(task));
+    }
+}

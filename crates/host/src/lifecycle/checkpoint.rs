@@ -1,0 +1,86 @@
+//! Taking snapshots.
+
+use std::{sync::Arc, time::Duration};
+
+use corral_protocol::{
+    Problem, Time,
+    host::{Cause, ChangeKind},
+    id::SnapshotId,
+    snapshot::Snapshot,
+};
+
+use super::{Change, event};
+use crate::{
+    Host,
+    catalog::SnapshotRecord,
+    problem::{OrProblem, runtime_id},
+    slot::Slot,
+};
+
+impl Host {
+    pub(crate) async fn checkpoint(&self, slot: &Arc<Slot>, memory: bool) -> Result<Snapshot, Problem> {
+        self.change(slot, Cause::Request, move |change| async move {
+            let snapshot = change.capture(memory).await?;
+            let id = snapshot.view.id.clone();
+            if let Err(problem) = change.host.catalog.save_snapshot(&snapshot).await {
+                change.host.discard_snapshot(&id).await;
+                return Err(problem);
+            }
+            let mut record = change.draft();
+            record.last_snapshot = Some(id.clone());
+            let event = event(&record, ChangeKind::Checkpointed, change.cause, Some(id));
+            change.save(record, Some(&event)).await?;
+            Ok(snapshot.view)
+        })
+        .await
+    }
+}
+
+impl Change {
+    /// Takes a snapshot that is in no catalog yet. Until it is, a crash sweeps it away.
+    pub(super) async fn capture(&self, memory: bool) -> Result<SnapshotRecord, Problem> {
+        self.finish_rollback().await?;
+        let id = SnapshotId::generate();
+        // Memory must agree with the journal exactly, so no commit may land in between. Files need
+        // only be no older than the events, which is why these are copied first.
+        let detached = memory && self.detach(Duration::ZERO).await;
+        let taking = async {
+            self.host.history(id.as_str()).copy_from(&self.slot.history).await?;
+            self.slot.machine.checkpoint(&runtime_id(id.as_str()), memory.into()).await.or_problem()
+        };
+        let taken = taking.await;
+        match self.slot.link() {
+            Some(link) => link.touch(),
+            // A failure shows in the sandbox's status, and does not spoil the snapshot.
+            None if detached => drop(self.wake().await),
+            None => {}
+        }
+        let taken = match taken {
+            Ok(taken) => taken,
+            Err(problem) => {
+                self.host.discard_snapshot(&id).await;
+                return Err(problem);
+            }
+        };
+
+        let record = self.slot.record();
+        let view = Snapshot {
+            id,
+            sandbox_id: self.slot.id.clone(),
+            sandbox_name: record.view.name.clone(),
+            parent: record.last_snapshot.clone(),
+            image: record.view.image.clone(),
+            memory: taken.memory_bytes.is_some(),
+            memory_bytes: taken.memory_bytes,
+            file_bytes: taken.file_bytes(),
+            changed_bytes: taken.changed_bytes,
+            created_at: Time::now(),
+        };
+        Ok(SnapshotRecord {
+            owner: record.owner.clone(),
+            view,
+            source: record.view.clone(),
+            env: record.env.clone(),
+        })
+    }
+}

@@ -1,0 +1,173 @@
+//! Making sandboxes. One exists from the commit of its record; a crash before that leaves only
+//! something for the next start to sweep away.
+
+use std::sync::Arc;
+
+use corral_http::progress::Reporter;
+use corral_protocol::{
+    Problem, Time,
+    host::{Cause, ChangeData, ChangeKind, SandboxChange},
+    id::{SandboxId, SandboxName},
+    sandbox::CreateSandbox,
+};
+use corral_sandbox::{Base, Image, ImageSource, Mount, Progress};
+
+use super::{
+    event,
+    plan::{Plan, Source, random_name},
+};
+use crate::{
+    Host,
+    catalog::SandboxRecord,
+    link::Link,
+    pool::Warm,
+    problem::{OrProblem, runtime_id},
+    slot::Slot,
+};
+
+impl Host {
+    pub(crate) async fn create(
+        &self,
+        request: CreateSandbox,
+        reporter: Reporter,
+    ) -> Result<Arc<Slot>, Problem> {
+        let host = self.clone();
+        self.finish(async move {
+            let name = request.name.clone().unwrap_or_else(|| random_name("sandbox"));
+            match host.plan(name.clone(), request, reporter).await {
+                Ok(plan) => host.build(plan, Cause::Request).await,
+                Err(problem) => {
+                    Err(host.create_failed(SandboxId::generate(), name, Cause::Request, problem).await)
+                }
+            }
+        })
+        .await
+    }
+
+    pub(super) async fn build(
+        &self,
+        Plan { mut record, source }: Plan,
+        cause: Cause,
+    ) -> Result<Arc<Slot>, Problem> {
+        let _name = self.registry.reserve(&record.view.name).await?;
+        let mut link = None;
+        let building = async {
+            let link = link.insert(self.make(&mut record, source).await?);
+            let mut event = event(&record, ChangeKind::Created, cause, record.view.snapshot.clone());
+            event.data.reason.clone_from(&record.view.status_reason);
+            self.catalog.save(&record, Some(&event)).await.map(|()| link.clone())
+        };
+        match building.await {
+            Ok(link) => {
+                let slot = Slot::new(self, record);
+                self.admit(&slot, link);
+                self.registry.insert(&slot);
+                if slot.record().view.expires_at.is_some() {
+                    self.deadlines_changed.notify_one();
+                }
+                Ok(slot)
+            }
+            Err(problem) => {
+                self.scrap(&record.view.id, link).await;
+                Err(self.create_failed(record.view.id, record.view.name, cause, problem).await)
+            }
+        }
+    }
+
+    /// Gets the sandbox running, and completes its record.
+    async fn make(&self, record: &mut SandboxRecord, source: Source) -> Result<Arc<Link>, Problem> {
+        let base = match source {
+            Source::Image(source, reporter) => {
+                let image = self.image(&source, reporter).await?;
+                if source == ImageSource::Host
+                    && record.view.mounts.is_empty()
+                    && let Some(link) = self.claim(record, &image).await
+                {
+                    return Ok(link);
+                }
+                Base::Image(image)
+            }
+            Source::Snapshot { id, memory } => Base::Snapshot(runtime_id(id.as_str()), memory.into()),
+        };
+
+        let id = record.view.id.clone();
+        let mount = |it: &corral_protocol::sandbox::Mount| Mount {
+            source: it.source.clone().into(),
+            target: it.target.as_ref().unwrap_or(&it.source).into(),
+        };
+        let mounts = record.view.mounts.iter().map(mount).collect();
+        let machine = self
+            .runtime
+            .create(&runtime_id(id.as_str()), base.clone(), record.limits(), mounts)
+            .await
+            .or_problem()?;
+        record.image_env = match base {
+            Base::Image(image) => image.env,
+            Base::Snapshot(snapshot, _) => {
+                self.history(id.as_str()).copy_from(&self.history(snapshot.as_str())).await?;
+                machine.config().await.or_problem()?.image.env
+            }
+        };
+        record.view.status_reason = self.run(&machine).await?.or(record.view.status_reason.take());
+        self.connect(&id, &record.image_env, &record.env).await
+    }
+
+    pub(crate) async fn image(&self, source: &ImageSource, reporter: Reporter) -> Result<Image, Problem> {
+        let report = move |Progress { step, done, total, .. }| match total {
+            0 => reporter.step(&format!("{step} the image")),
+            _ => reporter.step(&format!("{step} the image: {} of {} MB", done >> 20, total >> 20)),
+        };
+        self.runtime.image(source, report).await.or_problem()
+    }
+
+    /// Makes a warm sandbox into the one that `record` describes, if there is one that will do.
+    async fn claim(&self, record: &mut SandboxRecord, image: &Image) -> Option<Arc<Link>> {
+        let Warm { id, link, .. } = self.take_warm(image)?;
+        let fitting = async {
+            if record.limits() != self.settings.limits() {
+                self.runtime
+                    .sandbox(&runtime_id(id.as_str()))
+                    .set_limits(record.limits())
+                    .await
+                    .or_problem()?;
+            }
+            link.hello(&self.hello(&id, &image.env, &record.env)).await
+        };
+        if let Err(problem) = fitting.await {
+            tracing::warn!(%problem, "a warm sandbox was of no use");
+            self.scrap(&id, Some(link)).await;
+            return None;
+        }
+        (record.view.id, record.image_env) = (id, image.env.clone());
+        Some(link)
+    }
+
+    /// Removes a sandbox that never got a record.
+    pub(crate) async fn scrap(&self, id: &SandboxId, link: Option<Arc<Link>>) {
+        if let Some(link) = link {
+            link.cut().await;
+        }
+        if let Err(problem) = self.dispose(id).await {
+            tracing::warn!(sandbox = %id, %problem, "cannot remove a sandbox; the next start tries again");
+        }
+    }
+
+    async fn create_failed(
+        &self,
+        id: SandboxId,
+        name: SandboxName,
+        cause: Cause,
+        problem: Problem,
+    ) -> Problem {
+        let data = ChangeData { cause, status: None, reason: Some(problem.detail.clone()), snapshot: None };
+        let change = SandboxChange {
+            time: Time::now(),
+            sandbox_id: id,
+            sandbox_name: name,
+            kind: ChangeKind::CreateFailed,
+            data,
+        };
+        let _ = self.catalog.save_absence(&change).await;
+        problem
+    }
+}

@@ -1,0 +1,81 @@
+//! Deleting sandboxes and snapshots. The catalog forgets first; whatever a crash then leaves on the
+//! machine has no record, and the next start sweeps it away.
+
+use std::sync::Arc;
+
+use corral_protocol::{
+    Problem, Time,
+    host::{Cause, ChangeKind},
+    id::{SandboxId, SnapshotId},
+};
+
+use super::event;
+use crate::{
+    Host,
+    problem::{OrProblem, runtime_id},
+    slot::{Presence, Slot},
+};
+
+impl Host {
+    pub(crate) async fn delete(&self, slot: &Arc<Slot>, cause: Cause) -> Result<(), Problem> {
+        self.change(slot, cause, move |change| async move {
+            let (host, slot, record) = (&change.host, &change.slot, change.slot.record());
+            // It may have been renewed while this waited for its turn.
+            if cause == Cause::Ttl && record.view.expires_at.is_none_or(|at| at > Time::now()) {
+                return Ok(());
+            }
+            let forget = || async {
+                host.catalog.bury(&record).await?;
+                host.catalog.save_absence(&event(&record, ChangeKind::Deleted, cause, None)).await
+            };
+            if forget().await.is_err() {
+                // On a full disk, deleting is the way to make room.
+                change.cut().await;
+                slot.machine.destroy().await.or_problem()?;
+                forget().await?;
+            }
+            host.registry.remove(slot);
+            change.cut().await;
+            slot.set_presence(Presence::Deleted);
+            host.dispose(&slot.id).await
+        })
+        .await
+    }
+
+    /// Removes from the machine a sandbox that is in no catalog. If it ever was, its history stays.
+    pub(crate) async fn dispose(&self, id: &SandboxId) -> Result<(), Problem> {
+        let history = self.history(id.as_str());
+        // The history goes first: while the files are there, the next start would try again.
+        let settled = match self.catalog.deleted(id).await? {
+            Some(_) => history.end_all().await,
+            None => history.delete_all().await,
+        };
+        self.runtime.sandbox(&runtime_id(id.as_str())).destroy().await.or_problem()?;
+        self.garbage_made.notify_one();
+        settled
+    }
+
+    pub(crate) async fn delete_snapshot(&self, id: String) -> Result<(), Problem> {
+        let host = self.clone();
+        self.finish(async move {
+            let id = host.catalog.snapshot(&id).await?.view.id;
+            host.check_not_rolling_back_to(id.as_str())?;
+            host.catalog.remove_snapshot(&id).await?;
+            host.discard_snapshot(&id).await;
+            Ok(())
+        })
+        .await
+    }
+
+    /// Removes from the machine a snapshot that is in no catalog.
+    pub(super) async fn discard_snapshot(&self, id: &SnapshotId) {
+        let discarding = async {
+            self.history(id.as_str()).delete_all().await?;
+            self.runtime.delete_snapshot(&runtime_id(id.as_str())).await.or_problem()
+        };
+        if let Err(problem) = discarding.await {
+            tracing::warn!(snapshot = %id, %problem, "cannot remove a snapshot; the next start tries again");
+        }
+        self.garbage_made.notify_one();
+    }
+}

@@ -1,0 +1,120 @@
+//! Changes to a sandbox, a file for each verb.
+
+mod checkpoint;
+mod create;
+mod delete;
+mod fork;
+mod plan;
+pub mod recover;
+mod rollback;
+mod suspend;
+mod update;
+mod wake;
+
+use std::sync::Arc;
+
+use corral_protocol::{
+    Problem, ProblemKind, Time,
+    host::{Cause, ChangeData, ChangeKind, SandboxChange},
+    id::SnapshotId,
+    sandbox::SandboxStatus,
+};
+use tokio::sync::OwnedMutexGuard;
+
+use crate::{Host, catalog::SandboxRecord, problem::closing, slot::Slot};
+
+/// The right to change one sandbox, for a reason.
+pub struct Change {
+    pub host: Host,
+    pub slot: Arc<Slot>,
+    cause: Cause,
+    _turn: OwnedMutexGuard<()>,
+}
+
+impl Host {
+    /// Waits for the sandbox's turn, and runs `work` to its end even if the caller stops waiting.
+    pub(crate) async fn change<T, F>(
+        &self,
+        slot: &Arc<Slot>,
+        cause: Cause,
+        work: impl FnOnce(Change) -> F + Send + 'static,
+    ) -> Result<T, Problem>
+    where
+        T: Send + 'static,
+        F: Future<Output = Result<T, Problem>> + Send + 'static,
+    {
+        let turn = slot.turn.clone().lock_owned().await;
+        slot.check_exists()?;
+        self.finish(work(Change { host: self.clone(), slot: slot.clone(), cause, _turn: turn })).await
+    }
+
+    /// Runs `work` where neither a caller's hanging up nor the host's stopping cuts it short.
+    async fn finish<T: Send + 'static>(
+        &self,
+        work: impl Future<Output = Result<T, Problem>> + Send + 'static,
+    ) -> Result<T, Problem> {
+        if self.closing.is_cancelled() {
+            return Err(closing());
+        }
+        self.changes.spawn(work).await.map_err(|error| ProblemKind::Internal.with(error))?
+    }
+}
+
+impl Change {
+    /// A copy of the record to edit.
+    fn draft(&self) -> SandboxRecord {
+        let mut record = SandboxRecord::clone(&self.slot.record());
+        record.view.updated_at = Time::now();
+        record
+    }
+
+    /// Stores `record`, and only then lets it be seen.
+    async fn save(&self, record: SandboxRecord, event: Option<&SandboxChange>) -> Result<(), Problem> {
+        self.host.catalog.save(&record, event).await?;
+        self.slot.set_record(record);
+        Ok(())
+    }
+
+    /// Records the status that the sandbox has come to have. That is so whether or not it can be
+    /// stored, and recovery would find it out again.
+    async fn reached(&self, status: SandboxStatus, reason: Option<String>) {
+        let before = self.slot.record();
+        if before.view.status == status && (reason.is_none() || before.view.status_reason == reason) {
+            return;
+        }
+        let mut record = self.draft();
+        (record.view.status, record.view.status_reason) = (status, reason);
+        let kind = match status {
+            SandboxStatus::Running => ChangeKind::Resumed,
+            SandboxStatus::Frozen => ChangeKind::Frozen,
+            SandboxStatus::Suspended => ChangeKind::Suspended,
+            SandboxStatus::Stopped => ChangeKind::Stopped,
+            SandboxStatus::Failed => ChangeKind::Failed,
+        };
+        let mut event = event(&record, kind, self.cause, None);
+        event.data.reason.clone_from(&record.view.status_reason);
+        if let Err(problem) = self.host.catalog.save(&record, Some(&event)).await {
+            tracing::error!(sandbox = %self.slot.id, %problem, "cannot store a change of status");
+        }
+        self.slot.set_record(record);
+    }
+}
+
+fn event(
+    record: &SandboxRecord,
+    kind: ChangeKind,
+    cause: Cause,
+    snapshot: Option<SnapshotId>,
+) -> SandboxChange {
+    let view = &record.view;
+    tracing::info!(sandbox = %view.id, name = %view.name, ?kind, ?cause, "sandbox changed");
+    let status = (kind != ChangeKind::Deleted).then_some(view.status);
+    let data = ChangeData { cause, status, reason: None, snapshot };
+    SandboxChange {
+        time: Time::now(),
+        sandbox_id: view.id.clone(),
+        sandbox_name: view.name.clone(),
+        kind,
+        data,
+    }
+}

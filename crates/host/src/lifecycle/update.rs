@@ -1,0 +1,140 @@
+//! Changing a sandbox's settings. It wakes nothing.
+
+use std::{sync::Arc, time::Duration};
+
+use corral_protocol::{
+    Problem, ProblemKind, Time,
+    host::{Cause, ChangeKind},
+    sandbox::{Labels, UpdateSandbox},
+    secret::Vars,
+};
+use corral_sandbox::Enforcement;
+
+use super::event;
+use crate::{
+    Host,
+    catalog::{Preview, SandboxRecord},
+    problem::OrProblem,
+    slot::Slot,
+};
+
+const MAX_LABELS: usize = 64;
+const MAX_LABEL_BYTES: usize = 1024;
+/// Well within what the kernel lets a new program have.
+const MAX_ENV_BYTES: usize = 512 << 10;
+const MAX_PREVIEWS: usize = 256;
+
+impl Host {
+    pub(crate) async fn update(&self, slot: &Arc<Slot>, request: UpdateSandbox) -> Result<(), Problem> {
+        self.change(slot, Cause::Request, |change| async move {
+            let (host, slot) = (&change.host, &change.slot);
+            let (before, mut record) = (slot.record(), change.draft());
+            host.apply(request, &mut record)?;
+            if record.limits() != before.limits() {
+                slot.machine.set_limits(record.limits()).await.or_problem()?;
+            }
+            let event = event(&record, ChangeKind::Updated, change.cause, None);
+            change.save(record.clone(), Some(&event)).await?;
+            host.deadlines_changed.notify_one();
+            match slot.link() {
+                Some(link) if record.env != before.env => {
+                    link.hello(&host.hello(&slot.id, &record.image_env, &record.env)).await
+                }
+                _ => Ok(()),
+            }
+        })
+        .await
+    }
+
+    /// Checks `request`, and writes it into `record`. A new sandbox's settings go through here too.
+    pub(super) fn apply(&self, request: UpdateSandbox, record: &mut SandboxRecord) -> Result<(), Problem> {
+        let UpdateSandbox {
+            cpus,
+            memory_mb,
+            disk_mb,
+            max_processes,
+            env,
+            labels,
+            idle_suspend_secs,
+            auto_resume,
+            ttl_secs,
+        } = request;
+        let can = self.runtime.capabilities();
+        require("cpus", cpus.is_some(), can.cpu)?;
+        require("memoryMb", memory_mb.is_some(), can.memory)?;
+        require("diskMb", disk_mb.is_some(), can.disk)?;
+        require("maxProcesses", max_processes.is_some(), can.pids)?;
+
+        let view = &mut record.view;
+        set(&mut view.cpus, cpus);
+        set(&mut view.memory_mb, memory_mb);
+        set(&mut view.disk_mb, disk_mb);
+        set(&mut view.max_processes, max_processes);
+        set(&mut view.labels, labels);
+        set(&mut view.idle_suspend_secs, idle_suspend_secs);
+        set(&mut view.auto_resume, auto_resume);
+        set(&mut record.env, env);
+        if let Some(secs) = ttl_secs {
+            view.ttl_secs = (secs > 0).then_some(secs);
+            view.expires_at = view.ttl_secs.map(|secs| view.updated_at.plus(Duration::from_secs(secs)));
+        }
+        check_labels(&view.labels)?;
+        check_env(&record.env)?;
+        record.limits().validate().or_problem()
+    }
+
+    pub(crate) async fn add_preview(
+        &self,
+        slot: &Arc<Slot>,
+        hash: String,
+        preview: Preview,
+    ) -> Result<(), Problem> {
+        self.change(slot, Cause::Request, move |change| async move {
+            let (mut record, now) = (change.draft(), Time::now());
+            record.previews.retain(|_, preview| preview.expires_at > now);
+            if record.previews.len() >= MAX_PREVIEWS {
+                return Err(ProblemKind::LimitReached.with(format!(
+                    "a sandbox has at most {MAX_PREVIEWS} preview links at once; use one again"
+                )));
+            }
+            record.previews.insert(hash, preview);
+            change.save(record, None).await
+        })
+        .await
+    }
+}
+
+fn set<T>(field: &mut T, given: Option<T>) {
+    if let Some(given) = given {
+        *field = given;
+    }
+}
+
+fn require(field: &str, asked: bool, enforcement: Enforcement) -> Result<(), Problem> {
+    match enforcement {
+        Enforcement::None(missing) if asked => {
+            Err(ProblemKind::Unsupported.with(format!("this host cannot enforce `{field}`: {missing}")))
+        }
+        _ => Ok(()),
+    }
+}
+
+fn check_labels(labels: &Labels) -> Result<(), Problem> {
+    let fits = |(name, value): (&String, &String)| {
+        !name.is_empty() && !name.contains('=') && name.len() + value.len() <= MAX_LABEL_BYTES
+    };
+    if labels.len() > MAX_LABELS || !labels.iter().all(fits) {
+        return Err(ProblemKind::InvalidRequest.with(format!(
+            "`labels` holds up to {MAX_LABELS}, each of at most {MAX_LABEL_BYTES} bytes and with a name that has no `=`"
+        )));
+    }
+    Ok(())
+}
+
+fn check_env(env: &Vars) -> Result<(), Problem> {
+    env.check()?;
+    if env.0.iter().map(|(name, value)| name.len() + value.len()).sum::<usize>() > MAX_ENV_BYTES {
+        return Err(ProblemKind::TooLarge.with(format!("`env` may be {} KiB at most", MAX_ENV_BYTES >> 10)));
+    }
+    Ok(())
+}

@@ -1,0 +1,162 @@
+//! From any status to running.
+
+use std::{collections::BTreeMap, sync::Arc, time::Duration};
+
+use corral_protocol::{
+    Problem, ProblemKind, host::Cause, id::SandboxId, sandbox::SandboxStatus, secret::Vars,
+    session::SessionStatus,
+};
+use corral_sandbox::{AGENTS_DIR, Error, Sandbox, State, USER_HOME, USER_NAME, WORKSPACE};
+use corral_server::guest::wire::Hello;
+
+use super::Change;
+use crate::{
+    Host,
+    link::{Lease, Link, failed},
+    monitor,
+    problem::{OrProblem, runtime_id},
+    slot::{Presence, Slot},
+};
+
+impl Host {
+    /// A lease for one request. It waits out a change of state, and wakes the sandbox if it may.
+    pub(crate) async fn enter(&self, slot: &Arc<Slot>) -> Result<Lease, Problem> {
+        if let Some(lease) = slot.link().and_then(Link::lease) {
+            return Ok(lease);
+        }
+        self.change(slot, Cause::Traffic, |change| async move {
+            let view = &change.slot.record().view;
+            if !view.auto_resume && view.status != SandboxStatus::Running {
+                return Err(ProblemKind::Conflict.with(format!(
+                    "sandbox {0} is not running, and its `autoResume` is false; POST /v1/sandboxes/{0}/resume",
+                    view.name
+                )));
+            }
+            change.wake().await?.lease().ok_or_else(|| failed("it stopped as soon as it had started"))
+        })
+        .await
+    }
+
+    pub(crate) async fn resume(&self, slot: &Arc<Slot>) -> Result<(), Problem> {
+        self.change(
+            slot,
+            Cause::Request,
+            |change| async move { change.wake().await.map(|link| link.touch()) },
+        )
+        .await
+    }
+
+    /// Gets a sandbox's processes running, with its memory if it can. Says why if it could not.
+    pub(super) async fn run(&self, machine: &Sandbox) -> Result<Option<String>, Problem> {
+        let state = machine.state().await.or_problem()?;
+        if let State::Running | State::Frozen = state {
+            return machine.thaw().await.map(|()| None).or_problem();
+        }
+        let _permit = self.starts.acquire().await;
+        let lost = match state {
+            State::Suspended => match machine.resume().await {
+                Err(lost @ Error::MemoryLost(_)) => {
+                    Some(format!("it started again from its files, as {lost}"))
+                }
+                resumed => return resumed.map(|()| None).or_problem(),
+            },
+            _ => None,
+        };
+        machine.start().await.map(|()| lost).or_problem()
+    }
+
+    /// Opens a link to a running sandbox, and readies its server for requests.
+    pub(crate) async fn connect(
+        &self,
+        id: &SandboxId,
+        image_env: &BTreeMap<String, String>,
+        env: &Vars,
+    ) -> Result<Arc<Link>, Problem> {
+        let (machine, history) = (self.runtime.sandbox(&runtime_id(id.as_str())), self.history(id.as_str()));
+        let sessions = history.sessions().await?;
+        let link = Link::open(machine, history, self.settings.history_mb.saturating_mul(1 << 20)).await?;
+        let mut hello = self.hello(id, image_env, env);
+        for session in sessions {
+            link.set_working(&session.id, session.status == SessionStatus::Running);
+            if session.is_unfinished() {
+                hello.unfinished.push(session.id);
+            }
+        }
+        if let Err(problem) = link.hello(&hello).await {
+            link.cut().await;
+            return Err(problem);
+        }
+        Ok(link)
+    }
+
+    pub(super) fn hello(&self, id: &SandboxId, image_env: &BTreeMap<String, String>, env: &Vars) -> Hello {
+        let user = self.runtime.work_user();
+        let name = if user == 0 { "root" } else { USER_NAME };
+        let owned = |pairs: &[(&str, &str)]| pairs.iter().copied().collect::<Vars>().0;
+        // Later ones win. An image's idea of a home is that of a user who may not be ours.
+        let layers = [
+            owned(&[("LANG", "C.UTF-8")]),
+            image_env.clone(),
+            owned(&[
+                ("HOME", USER_HOME),
+                ("USER", name),
+                ("LOGNAME", name),
+                ("CORRAL_SANDBOX_ID", id.as_str()),
+            ]),
+            env.0.clone(),
+        ];
+        Hello {
+            env: layers.into_iter().flatten().collect(),
+            user,
+            directory: WORKSPACE.into(),
+            unfinished: Vec::new(),
+            agents_dir: AGENTS_DIR.into(),
+            agents: self.agent_configs.clone(),
+            agent_idle_secs: self.agent_idle.as_ref().map(Duration::as_secs),
+        }
+    }
+
+    /// Lets requests through to the sandbox, and watches over it.
+    pub(super) fn admit(&self, slot: &Arc<Slot>, link: Arc<Link>) {
+        link.touch();
+        slot.set_presence(Presence::Here(link.clone()));
+        monitor::start(self, slot.clone(), link);
+    }
+}
+
+impl Change {
+    pub async fn wake(&self) -> Result<Arc<Link>, Problem> {
+        if let Some(link) = self.slot.link().filter(|link| link.is_open()) {
+            return Ok(link);
+        }
+        self.cut().await;
+        self.finish_rollback().await?;
+        let record = self.slot.record();
+        let was_running = matches!(record.view.status, SandboxStatus::Running | SandboxStatus::Frozen);
+        let died = was_running && self.slot.machine.state().await.or_problem()? == State::Stopped;
+        let woken = async {
+            let lost = self.host.run(&self.slot.machine).await?;
+            Ok((self.host.connect(&self.slot.id, &record.image_env, &record.env).await?, lost))
+        };
+        match woken.await {
+            Ok((link, lost)) => {
+                let died = died.then(|| "it started again from its files, as its processes were gone".into());
+                self.reached(SandboxStatus::Running, lost.or(died)).await;
+                self.host.admit(&self.slot, link.clone());
+                Ok(link)
+            }
+            Err(problem) => Err(self.give_up(problem).await),
+        }
+    }
+
+    async fn give_up(&self, problem: Problem) -> Problem {
+        // Nothing watches a sandbox with no link, so it must not run. Frozen, it loses nothing.
+        let _ = self.slot.machine.freeze().await;
+        let status = match self.slot.machine.state().await {
+            Ok(State::Suspended) => SandboxStatus::Suspended,
+            _ => SandboxStatus::Failed,
+        };
+        self.reached(status, Some(problem.detail.clone())).await;
+        problem
+    }
+}

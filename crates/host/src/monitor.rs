@@ -1,0 +1,91 @@
+//! Watches a running sandbox: its disk, whether it is idle, and whether its server is still there.
+
+use std::{
+    sync::Arc,
+    time::{Duration, Instant},
+};
+
+use tokio::time::sleep;
+
+use crate::{Host, link::Link, slot::Slot};
+
+const TICK: Duration = Duration::from_millis(250);
+/// The share of a core that is only background noise, such as an agent's timers while it waits.
+const NOISE: f64 = 0.05;
+/// CPU time above that noise which counts as work. A garbage collection now and then stays under it.
+const NOTABLE: Duration = Duration::from_millis(200);
+
+pub fn start(host: &Host, slot: Arc<Slot>, link: Arc<Link>) {
+    let watching = host.clone();
+    host.background(async move {
+        tokio::select! {
+            () = link.ended() => {}
+            () = watch(&watching, &slot, &link) => {}
+        }
+        if link.is_open()
+            && let Err(problem) = watching.link_lost(&slot, link).await
+        {
+            tracing::warn!(sandbox = %slot.id, %problem, "lost a sandbox's server");
+        }
+    });
+}
+
+async fn watch(host: &Host, slot: &Arc<Slot>, link: &Arc<Link>) {
+    let mut cpu = CpuMeter::default();
+    loop {
+        let since = Instant::now();
+        sleep(TICK).await;
+        if let Err(error) = slot.machine.poll_disk().await {
+            tracing::debug!(sandbox = %slot.id, %error, "cannot measure a sandbox's disk");
+        }
+        let limit = Duration::from_secs(slot.record().view.idle_suspend_secs);
+        if limit.is_zero() {
+            continue;
+        }
+        if slot.machine.usage().await.is_ok_and(|usage| cpu.is_notable(usage.cpu, since.elapsed())) {
+            link.touch();
+        }
+        if link.is_idle(limit)
+            && let Err(problem) = host.suspend_idle(slot, link.clone(), limit).await
+        {
+            tracing::warn!(sandbox = %slot.id, %problem, "cannot suspend an idle sandbox");
+        }
+    }
+}
+
+/// A leaky bucket: CPU time flows in, and drains at the rate of noise.
+#[derive(Default)]
+struct CpuMeter {
+    total: Option<Duration>,
+    level: Duration,
+}
+
+impl CpuMeter {
+    fn is_notable(&mut self, total: Duration, elapsed: Duration) -> bool {
+        let used = total.saturating_sub(self.total.replace(total).unwrap_or(total));
+        self.level = (self.level + used).saturating_sub(elapsed.mul_f64(NOISE)).min(NOTABLE);
+        self.level == NOTABLE
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// Whether any tick was notable, given the milliseconds of CPU used in each.
+    fn notable(used: impl Fn(u64) -> u64) -> bool {
+        let (mut meter, mut total) = (CpuMeter::default(), Duration::from_secs(9));
+        (0..400).any(|tick| {
+            total += Duration::from_millis(used(tick));
+            meter.is_notable(total, TICK)
+        })
+    }
+
+    #[test]
+    fn steady_work_is_notable_and_noise_is_not() {
+        assert!(notable(|_| 250));
+        assert!(notable(|_| 25));
+        assert!(!notable(|_| 5));
+        assert!(!notable(|tick| if tick % 40 == 1 { 150 } else { 2 }));
+    }
+}

@@ -1,0 +1,62 @@
+//! The host's own API.
+
+mod host;
+mod sandboxes;
+mod snapshots;
+
+use std::sync::Arc;
+
+use axum::{
+    Router,
+    extract::FromRequestParts,
+    http::{header, request::Parts},
+};
+use corral_http::{ApiError, Path, with_fallbacks};
+use corral_protocol::sandbox::Sandbox;
+use serde::Deserialize;
+
+use crate::{Host, proxy, slot::Slot};
+
+pub fn router(host: &Host) -> Router {
+    let routes =
+        sandboxes::routes().merge(snapshots::routes()).merge(host::routes()).with_state(host.clone());
+    let router = routes.merge(corral_server::health_route()).into_router("Corral host");
+    with_fallbacks(router).merge(proxy::router(host.clone()))
+}
+
+/// The sandbox that the path's `{name}` names.
+pub struct Named(pub Arc<Slot>);
+
+impl FromRequestParts<Host> for Named {
+    type Rejection = ApiError;
+
+    async fn from_request_parts(parts: &mut Parts, host: &Host) -> Result<Self, ApiError> {
+        #[derive(Deserialize)]
+        struct Segments {
+            name: String,
+        }
+        let Path(Segments { name }) = Path::from_request_parts(parts, host).await?;
+        Ok(Self(host.registry.find(&name).await?))
+    }
+}
+
+/// The URL by which the caller reached this host, with no slash at its end.
+pub struct BaseUrl(pub String);
+
+impl FromRequestParts<Host> for BaseUrl {
+    type Rejection = ApiError;
+
+    async fn from_request_parts(parts: &mut Parts, host: &Host) -> Result<Self, ApiError> {
+        let called =
+            parts.headers.get(header::HOST).and_then(|name| name.to_str().ok()).unwrap_or("localhost");
+        let public = host.settings.public_url.as_deref().map(|url| url.trim_end_matches('/').to_owned());
+        Ok(Self(public.unwrap_or_else(|| format!("http://{called}"))))
+    }
+}
+
+impl BaseUrl {
+    pub fn view(&self, slot: &Slot) -> Sandbox {
+        let view = &slot.record().view;
+        Sandbox { url: format!("{}/s/{}", self.0, view.name), ..view.clone() }
+    }
+}

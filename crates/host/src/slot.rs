@@ -1,0 +1,84 @@
+//! One sandbox, as this process knows it.
+
+use std::sync::{Arc, Mutex};
+
+use corral_protocol::{Problem, ProblemKind, id::SandboxId};
+use corral_sandbox::Sandbox;
+use corral_server::History;
+use tokio::sync::watch;
+
+use crate::{
+    Host,
+    catalog::SandboxRecord,
+    link::{Lease, Link},
+    problem::runtime_id,
+};
+
+pub struct Slot {
+    pub id: SandboxId,
+    pub machine: Sandbox,
+    pub history: History,
+    /// Held by the change under way.
+    pub turn: Arc<tokio::sync::Mutex<()>>,
+    record: Mutex<Arc<SandboxRecord>>,
+    presence: watch::Sender<Presence>,
+}
+
+pub enum Presence {
+    /// Its server is not running, or a change is under way.
+    Away,
+    Here(Arc<Link>),
+    Deleted,
+}
+
+impl Slot {
+    pub fn new(host: &Host, record: SandboxRecord) -> Arc<Self> {
+        let id = record.view.id.clone();
+        Arc::new(Self {
+            machine: host.runtime.sandbox(&runtime_id(id.as_str())),
+            history: host.history(id.as_str()),
+            turn: Arc::default(),
+            record: Mutex::new(Arc::new(record)),
+            presence: watch::Sender::new(Presence::Away),
+            id,
+        })
+    }
+
+    pub fn record(&self) -> Arc<SandboxRecord> {
+        self.record.lock().expect("not poisoned").clone()
+    }
+
+    pub fn set_record(&self, record: SandboxRecord) {
+        *self.record.lock().expect("not poisoned") = Arc::new(record);
+    }
+
+    pub fn link(&self) -> Option<Arc<Link>> {
+        match &*self.presence.borrow() {
+            Presence::Here(link) => Some(link.clone()),
+            _ => None,
+        }
+    }
+
+    pub fn set_presence(&self, presence: Presence) {
+        self.presence.send_replace(presence);
+    }
+
+    pub fn check_exists(&self) -> Result<(), Problem> {
+        match *self.presence.borrow() {
+            Presence::Deleted => Err(ProblemKind::NotFound.with(format!("sandbox {} was deleted", self.id))),
+            _ => Ok(()),
+        }
+    }
+
+    /// A lease once the sandbox is running, without waking it.
+    pub async fn when_running(&self) -> Result<Lease, Problem> {
+        let mut presence = self.presence.subscribe();
+        loop {
+            self.check_exists()?;
+            if let Some(lease) = self.link().and_then(Link::lease) {
+                return Ok(lease);
+            }
+            let _ = presence.changed().await;
+        }
+    }
+}
