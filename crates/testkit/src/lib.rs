@@ -2,6 +2,7 @@
 
 mod api;
 pub mod real_agents;
+mod sandbox;
 mod service;
 mod session;
 
@@ -11,6 +12,7 @@ use std::{
 };
 
 pub use api::{Answer, Api, Sse};
+pub use sandbox::Sandbox;
 pub use service::{Service, Setup};
 pub use session::{Session, said};
 

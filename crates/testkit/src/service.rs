@@ -172,6 +172,12 @@ impl Deref for Service {
 
 impl Drop for Service {
     fn drop(&mut self) {
+        if self.setup.role == "host" {
+            if !matches!(self.child.try_wait(), Ok(None)) {
+                self.restart();
+            }
+            crate::sandbox::delete_all(self.api.clone());
+        }
         if let Ok(None) = self.child.try_wait() {
             crate::signal(self.pid(), Signal::TERM);
             let _ = self.child.wait();

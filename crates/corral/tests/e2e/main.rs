@@ -5,6 +5,7 @@ mod agents;
 mod cli;
 mod credentials;
 mod durability;
+mod host;
 mod install;
 mod machine;
 mod sessions;

@@ -3,9 +3,10 @@
 use corral_testkit::{Service, Session, Setup, Signal, is_alive, said, signal, until};
 use serde_json::json;
 
+/// The script is on the command line, so that it needs no file in a sandbox.
 pub fn with_unruly(setup: Setup) -> Setup {
-    let script = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/e2e/fixtures/unruly.py");
-    setup.config(&format!("[agents.unruly]\ncommand = [\"python3\", {script:?}]"))
+    let script = include_str!("fixtures/unruly.py");
+    setup.config(&format!("[agents.unruly]\ncommand = ['python3', '-c', '''{script}''']"))
 }
 
 pub async fn start(setup: Setup) -> (Service, Session) {
