@@ -77,6 +77,7 @@ pub(crate) fn start(plan: &Plan) -> Result<Pid, Failure> {
     let mut shared =
         Shared { plan, args, env, parent: process::getpid(), signals: changed_signals(), failure: None };
     let mut stack = Box::<[u128]>::new_uninit_slice(STACK_BYTES / size_of::<u128>());
+    let _switching = plan.credentials.is_some().then(crate::dumpable::Switching::begin);
     // SAFETY: CLONE_VFORK suspends this thread until the child has called `execve` or exited, so the child
     // has `shared` and `stack` to itself, and both outlive that use. Signals stay blocked until the child
     // has dropped the server's handlers, so none of those runs in it.

@@ -8,6 +8,7 @@
 mod capture;
 mod child;
 mod command;
+mod dumpable;
 mod error;
 mod exec;
 mod members;

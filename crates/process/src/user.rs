@@ -98,6 +98,7 @@ impl Drop for Restore {
             tracing::error!(%error, "cannot take back the server's credentials");
             std::process::abort();
         }
+        drop(crate::dumpable::Switching::begin());
     }
 }
 

@@ -8,6 +8,7 @@ use tokio::net::UnixListener;
 
 pub fn run() -> Result<ExitCode> {
     ensure!(std::process::id() == 1, "only `corral host` starts this; you may want `corral server`");
+    super::share_one_heap();
     let _log = super::log::start()?;
     corral_process::survive_file_size_limit();
     // One thread: there may be thousands of these, and each thread is more to dump and restore.
