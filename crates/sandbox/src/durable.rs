@@ -128,3 +128,7 @@ pub fn link_files(from: &Path, to: &Path) -> io::Result<()> {
     }
     File::open(to)?.sync_all()
 }
+
+pub fn size_of_files(dir: &Path) -> io::Result<u64> {
+    fs::read_dir(dir)?.map(|entry| Ok(entry?.metadata()?.len())).sum()
+}

@@ -64,7 +64,7 @@ pub(crate) async fn run(runtime: &Runtime) -> Vec<ProbeStep> {
 
 async fn files(runtime: &Runtime, sandbox: &Sandbox, steps: &mut Steps) -> Result<(), Missing> {
     const DISK: &str = "The data folder needs free space on ext4, xfs or btrfs.";
-    const KERNEL: &str = "Sandboxes need Linux 5.11 or later with user namespaces, and a data folder on ext4, xfs \
+    const KERNEL: &str = "Sandboxes need Linux 5.12 or later with user namespaces, and a data folder on ext4, xfs \
                           or btrfs. In a container, it must be privileged and the data folder a volume.";
     steps.require("start a sandbox", runtime.shared.program().map(drop))?;
     let image = steps.run("prepare the host image", DISK, runtime.image(&ImageSource::Host, |_| {})).await?;

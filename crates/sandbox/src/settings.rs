@@ -81,6 +81,9 @@ pub struct Registry {
     pub default: bool,
 }
 
+/// The kernel's own limit.
+pub(crate) const MAX_PIDS: u64 = 1 << 22;
+
 /// What one sandbox may use.
 #[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
 pub struct Limits {
@@ -104,7 +107,7 @@ impl Limits {
         let checks = [
             ((0.01..=4096.0).contains(&self.cpus), "the CPU limit must be from 0.01 to 4096"),
             ((32..=1 << 26).contains(&self.memory_mb), "the memory limit must be from 32 MB to 64 TB"),
-            ((16..=1 << 22).contains(&self.pids), "the process limit must be from 16 to 4194304"),
+            ((16..=MAX_PIDS).contains(&self.pids), "the process limit must be from 16 to 4194304"),
             ((1..=1 << 30).contains(&self.disk_mb), "the disk limit must be from 1 MB to 1 PB"),
         ];
         match checks.iter().find(|(ok, _)| !ok) {

@@ -59,7 +59,8 @@ fn add_files(rootfs: &Rootfs) -> io::Result<()> {
     for dir in ["/proc", "/sys", "/dev", "/run/corral", INIT_DIR, AGENTS_DIR] {
         rootfs.dir(Path::new(dir), Meta::root(0o755))?;
     }
-    rootfs.dir(Path::new("/root"), Meta::root(0o700))?;
+    // The user can pass through, to a toolchain that is mounted at its path on the host.
+    rootfs.dir(Path::new("/root"), Meta::root(0o711))?;
     rootfs.dir(Path::new("/tmp"), Meta::root(0o1777))?;
     for dir in [USER_HOME, WORKSPACE] {
         rootfs.dir(Path::new(dir), Meta { uid: USER_ID, gid: USER_ID, mode: 0o755 })?;

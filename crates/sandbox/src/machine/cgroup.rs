@@ -169,6 +169,14 @@ impl Cgroup {
 
     pub fn set_limits(&self, limits: &Limits) -> io::Result<()> {
         let (memory, quota) = (limits.memory_bytes().to_string(), cpu_quota_us(limits));
+        if self.has("pids") {
+            self.write("pids", "pids.max", &limits.pids.to_string())?;
+        }
+        match (self.has("cpu"), self.v2) {
+            (false, _) => Ok(()),
+            (true, false) => self.write("cpu", "cpu.cfs_quota_us", &quota.to_string()),
+            (true, true) => self.write("cpu", "cpu.max", &format!("{quota} {CPU_PERIOD_US}")),
+        }?;
         if self.has("memory") {
             // On v1 the limit with swap may at no moment be below the one without.
             let with_swap =
@@ -177,14 +185,7 @@ impl Cgroup {
             self.write("memory", self.pick("memory.limit_in_bytes", "memory.max"), &memory)?;
             early.or_else(|_| with_swap())?;
         }
-        if self.has("pids") {
-            self.write("pids", "pids.max", &limits.pids.to_string())?;
-        }
-        match (self.has("cpu"), self.v2) {
-            (false, _) => Ok(()),
-            (true, false) => self.write("cpu", "cpu.cfs_quota_us", &quota.to_string()),
-            (true, true) => self.write("cpu", "cpu.max", &format!("{quota} {CPU_PERIOD_US}")),
-        }
+        Ok(())
     }
 
     /// Lets killed processes exit at full speed.

@@ -9,7 +9,7 @@ use std::{
     fs::{self, File},
     io,
     os::{
-        fd::{AsRawFd, OwnedFd},
+        fd::{AsRawFd, OwnedFd, RawFd},
         unix::fs::MetadataExt,
     },
     path::{Path, PathBuf},
@@ -102,6 +102,12 @@ pub enum Owners {
     ToUser,
 }
 
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Access {
+    ReadOnly,
+    ReadWrite,
+}
+
 pub struct Binder {
     users: Users,
     /// By their uid and gid maps.
@@ -115,8 +121,17 @@ impl Binder {
 
     /// Mounts `source`, a path without links, at the new path `at`. Where owners cannot be mapped
     /// they stay unchanged, which only ever grants less.
-    pub fn bind(&self, source: &Path, at: &Path, owners: Owners) -> io::Result<()> {
+    pub fn bind(&self, source: &Path, at: &Path, owners: Owners, access: Access) -> io::Result<()> {
         let tree = clone_tree(source)?;
+        // Here, and not only in the sandbox's configuration: CRIU restores a mount without its flags if
+        // another has the same source. The kernel locks these as they pass into the user namespace.
+        if access == Access::ReadOnly {
+            set_attributes(
+                &tree,
+                libc::MOUNT_ATTR_RDONLY | libc::MOUNT_ATTR_NOSUID | libc::MOUNT_ATTR_NODEV,
+                0,
+            )?;
+        }
         let _ = self.map_owners(&tree, owners);
         let is_dir = File::from(tree.try_clone()?).metadata()?.is_dir();
         if is_dir { fs::create_dir(at) } else { fs::write(at, "") }?;
@@ -128,7 +143,6 @@ impl Binder {
         self.map_owners(&clone_tree(source)?, Owners::Shifted)
     }
 
-    #[allow(unsafe_code)]
     fn map_owners(&self, tree: &OwnedFd, owners: Owners) -> io::Result<()> {
         let maps = match (owners, self.users) {
             (Owners::Unchanged, _) => return Ok(()),
@@ -142,21 +156,7 @@ impl Binder {
                 (format!("{} {user} 1", stat.st_uid), format!("{} {user} 1", stat.st_gid))
             }
         };
-        let namespace = self.mapping(maps)?;
-        let attributes = libc::mount_attr {
-            attr_set: libc::MOUNT_ATTR_IDMAP,
-            attr_clr: 0,
-            propagation: 0,
-            userns_fd: namespace.as_raw_fd() as u64,
-        };
-        let (fd, size) = (tree.as_raw_fd(), size_of_val(&attributes));
-        // SAFETY: both pointers outlive the call, and `size` is that of the structure.
-        match unsafe {
-            libc::syscall(libc::SYS_mount_setattr, fd, c"".as_ptr(), libc::AT_EMPTY_PATH, &attributes, size)
-        } {
-            0 => Ok(()),
-            _ => Err(io::Error::last_os_error()),
-        }
+        set_attributes(tree, libc::MOUNT_ATTR_IDMAP, self.mapping(maps)?.as_raw_fd())
     }
 
     fn mapping(&self, maps: (String, String)) -> io::Result<Arc<File>> {
@@ -176,4 +176,17 @@ fn clone_tree(source: &Path) -> io::Result<OwnedFd> {
     let flags =
         OpenTreeFlags::OPEN_TREE_CLONE | OpenTreeFlags::OPEN_TREE_CLOEXEC | OpenTreeFlags::AT_EMPTY_PATH;
     Ok(rustix::mount::open_tree(source, c"", flags)?)
+}
+
+#[allow(unsafe_code)]
+fn set_attributes(tree: &OwnedFd, attr_set: u64, namespace: RawFd) -> io::Result<()> {
+    let attributes = libc::mount_attr { attr_set, attr_clr: 0, propagation: 0, userns_fd: namespace as u64 };
+    let (fd, size) = (tree.as_raw_fd(), size_of_val(&attributes));
+    // SAFETY: both pointers outlive the call, and `size` is that of the structure.
+    match unsafe {
+        libc::syscall(libc::SYS_mount_setattr, fd, c"".as_ptr(), libc::AT_EMPTY_PATH, &attributes, size)
+    } {
+        0 => Ok(()),
+        _ => Err(io::Error::last_os_error()),
+    }
 }

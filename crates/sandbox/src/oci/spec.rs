@@ -8,6 +8,7 @@ use crate::{
     HOSTNAME, Limits, RuntimeKind,
     machine::{
         cgroup::{CPU_PERIOD_US, Cgroup, cpu_quota_us},
+        mounts::Access,
         users::Users,
     },
 };
@@ -32,12 +33,6 @@ pub struct Bind {
     pub access: Access,
 }
 
-#[derive(Clone, Copy)]
-pub enum Access {
-    ReadOnly,
-    ReadWrite,
-}
-
 pub struct Spec<'a> {
     pub kind: RuntimeKind,
     pub users: Users,
@@ -52,6 +47,9 @@ pub struct Spec<'a> {
 
 impl Spec<'_> {
     pub fn to_json(&self) -> Value {
+        // A machine's core handler runs outside the sandbox, on its data. The kernel skips it for a limit of 1.
+        let no_cores =
+            rustix::process::getrlimit(rustix::process::Resource::Core).maximum.unwrap_or(1).min(1);
         let mut spec = json!({
             "ociVersion": "1.0.2",
             "hostname": HOSTNAME,
@@ -63,8 +61,7 @@ impl Spec<'_> {
                 "env": self.env,
                 "noNewPrivileges": true,
                 "capabilities": {"bounding": CAPABILITIES, "effective": CAPABILITIES, "permitted": CAPABILITIES},
-                // A machine's core handler would run outside the sandbox, on its data.
-                "rlimits": [{"type": "RLIMIT_CORE", "soft": 0, "hard": 0}],
+                "rlimits": [{"type": "RLIMIT_CORE", "soft": no_cores, "hard": no_cores}],
             },
             "mounts": self.mounts(),
             "annotations": {"org.criu.config": self.criu_config},

@@ -76,8 +76,7 @@ impl Locked<'_> {
                 self.dump(image)?;
             }
         }
-        let sizes = fs::read_dir(image).step(step)?.map(|entry| Ok(entry?.metadata()?.len()));
-        sizes.sum::<std::io::Result<u64>>().map(Some).step(step)
+        durable::size_of_files(image).map(Some).step(step)
     }
 
     fn take_files(&self, before: Option<&Baseline>, layer: &Path) -> Result<(Vec<Node>, u64)> {

@@ -8,7 +8,7 @@ use std::{
 
 use super::{State, record::Record, recover::Locked, run::Run, stage::BUNDLE};
 use crate::{
-    INIT_PATH, Result,
+    INIT_PATH, Limits, Result,
     error::Step,
     machine::{SYSTEM_PATH, process::Process},
     oci::{
@@ -28,11 +28,17 @@ impl Locked<'_> {
         if self.record.init != self.shared.init {
             self.save(Record { init: self.shared.init.clone(), ..self.record.clone() })?;
         }
-        self.launch(|oci, output| oci.run(output))
+        self.launch(self.record.limits, |oci, output| oci.run(output))
     }
 
     /// Sets everything up for `begin`, which answers the pid of pid 1. A failure leaves nothing behind.
-    pub fn launch(&mut self, begin: impl FnOnce(&Oci, &File) -> Result<i32> + Send) -> Result<()> {
+    ///
+    /// `limits` apply until it has answered, and then the sandbox's own.
+    pub fn launch(
+        &mut self,
+        limits: Limits,
+        begin: impl FnOnce(&Oci, &File) -> Result<i32> + Send,
+    ) -> Result<()> {
         let cgroup = self.shared.cgroups.as_ref().map(|cgroups| cgroups.child(self.id()));
         let mut run = Run::new(self.record.generation.clone(), cgroup);
         let launched = self.create_live_dir().and_then(|()| run.save(self.paths)).and_then(|()| {
@@ -40,9 +46,12 @@ impl Locked<'_> {
             let pid = self.in_stage(|stage| {
                 let oci = Oci { bundle: stage.join(BUNDLE), ..self.oci()? };
                 let (root, binds) = self.mount_all(stage, &run)?;
-                self.write_config(&run, &root, &binds)?;
+                self.write_config(&run, &limits, &root, &binds)?;
                 begin(&oci, &output).inspect_err(|_| oci.delete())
             })?;
+            if limits != self.record.limits {
+                run.settle_limits(&self.record.limits);
+            }
             run.init = Process::find(pid);
             // A pid 1 that is gone already is a death like any other, told by `connect` or `state`.
             run.init.map_or(Ok(()), |_| run.save(self.paths))
@@ -66,7 +75,7 @@ impl Locked<'_> {
         self.shared.users.chown(&self.paths.control(), 0, 0).step(step)
     }
 
-    fn write_config(&self, run: &Run, root: &Path, binds: &[Bind]) -> Result<()> {
+    fn write_config(&self, run: &Run, limits: &Limits, root: &Path, binds: &[Bind]) -> Result<()> {
         let init = &self.shared.settings.init;
         let command = self.record.command.clone();
         let args =
@@ -81,7 +90,7 @@ impl Locked<'_> {
             binds,
             args: &args,
             env: &env,
-            limits: &self.record.limits,
+            limits,
             cgroup: run.cgroup.as_ref(),
             criu_config: &self.paths.live.join(CRIU_CONFIG),
         };

@@ -94,6 +94,9 @@ impl<'a> Locked<'a> {
             }
         }
         self.run.as_mut().map_or(Ok(()), |run| {
+            if init.is_some() {
+                run.settle_limits(&self.record.limits);
+            }
             run.init = init;
             run.save(self.paths)
         })
@@ -182,19 +185,23 @@ impl<'a> Locked<'a> {
 
     pub fn set_limits(&mut self, limits: Limits) -> Result<()> {
         limits.validate()?;
-        if let Some(cgroup) = self.run.as_ref().and_then(|run| run.cgroup.as_ref()) {
-            let used = cgroup.usage().unwrap_or_default().memory_bytes;
-            // v2 would kill to make room, and v1 refuses.
-            if limits.memory_mb < self.record.limits.memory_mb && limits.memory_bytes() < used {
-                let used = used.div_ceil(1 << 20);
-                return Err(Error::Invalid(format!(
-                    "the sandbox uses {used} MB of memory, more than the new limit"
-                )));
-            }
-            if let Err(error) = cgroup.set_limits(&limits) {
-                let _ = cgroup.set_limits(&self.record.limits);
-                return Err(error).step("change the sandbox's limits");
-            }
+        let cgroup = self.run.as_ref().and_then(|run| run.cgroup.as_ref());
+        let used = match cgroup {
+            Some(cgroup) => cgroup.usage().unwrap_or_default().memory_bytes,
+            None => durable::size_of_files(&self.generation().memory()).unwrap_or(0),
+        };
+        // v2 would kill to make room, v1 refuses, and a resume would fail.
+        if limits.memory_mb < self.record.limits.memory_mb && limits.memory_bytes() < used {
+            let used = used.div_ceil(1 << 20);
+            return Err(Error::Invalid(format!(
+                "the sandbox uses {used} MB of memory, more than the new limit"
+            )));
+        }
+        if let Some(cgroup) = cgroup
+            && let Err(error) = cgroup.set_limits(&limits)
+        {
+            let _ = cgroup.set_limits(&self.record.limits);
+            return Err(error).step("change the sandbox's limits");
         }
         if limits == self.record.limits {
             Ok(())

@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 
 use super::{Usage, record::Paths};
 use crate::{
-    Error, Id, Result, durable,
+    Error, Id, Limits, Result, durable,
     error::Step,
     machine::{
         cgroup::Cgroup,
@@ -82,6 +82,14 @@ impl Run {
             let _ = self.apply_frozen(false);
         }
         result.step(if frozen { "freeze the sandbox" } else { "thaw the sandbox" })
+    }
+
+    /// Takes back the room that a restore was given. The processes are running, so a failure must not
+    /// end them.
+    pub fn settle_limits(&self, limits: &Limits) {
+        if let Some(Err(error)) = self.cgroup.as_ref().map(|cgroup| cgroup.set_limits(limits)) {
+            tracing::warn!(%error, "a restored sandbox needs more memory than its limit, and keeps a little extra");
+        }
     }
 
     pub fn processes(&self) -> io::Result<Vec<Process>> {

@@ -6,17 +6,20 @@ use std::{
     path::{Path, PathBuf},
 };
 
+use rustix::fs::{Gid, Mode, Uid};
+
 use super::{connect::CONTROL_DIR, record::Generation, recover::Locked, run::Run};
 use crate::{
-    AGENTS_DIR, Error, Mount, Result, RuntimeKind,
+    AGENTS_DIR, Error, Mount, Result, RuntimeKind, USER_HOME, USER_ID, WORKSPACE,
     error::Step,
     init::INIT_DIR,
     layer::{self, Volume},
     machine::{
         cgroup::{self, Cgroup},
-        mounts::{self, Overlay, Owners},
+        mounts::{self, Access, Overlay, Owners},
+        users::Users,
     },
-    oci::spec::{Access, Bind},
+    oci::spec::Bind,
     store::Area,
 };
 
@@ -55,17 +58,21 @@ impl Locked<'_> {
         }
         // gVisor covers an empty /tmp with memory, unless something is mounted there.
         if self.shared.settings.runtime == RuntimeKind::Runsc
-            && let Ok(tmp) = self.bind(&root.join("tmp"), stage.join("tmp"), Owners::Unchanged)
+            && let Ok(tmp) =
+                self.bind(&root.join("tmp"), stage.join("tmp"), Owners::Unchanged, Access::ReadWrite)
         {
             binds.push(bind(tmp, Path::new("/tmp"), Access::ReadWrite));
         }
-        let bundle = self.bind(&self.paths.live, stage.join(BUNDLE), Owners::Unchanged)?;
+        let bundle = self.bind(&self.paths.live, stage.join(BUNDLE), Owners::Unchanged, Access::ReadWrite)?;
         binds.push(bind(bundle.join("control"), Path::new(CONTROL_DIR), Access::ReadWrite));
         let init = self.shared.store.path(Area::Layers, &self.record.init);
-        let init = self.bind(&init, stage.join("init"), Owners::Unchanged)?;
+        let init = self.bind(&init, stage.join("init"), Owners::Unchanged, Access::ReadOnly)?;
         binds.push(bind(init, Path::new(INIT_DIR), Access::ReadOnly));
         for (index, mount) in self.host_mounts().iter().enumerate() {
-            let source = self.bind(&mount.source, stage.join(index.to_string()), Owners::ToUser)?;
+            // A failure here is the runtime's to report, as it makes the mount point.
+            let _ = make_users_folders(&root, &mount.target, self.shared.users);
+            let source =
+                self.bind(&mount.source, stage.join(index.to_string()), Owners::ToUser, Access::ReadOnly)?;
             binds.push(bind(source, &mount.target, Access::ReadOnly));
         }
         if let Some(cgroup) = &run.cgroup {
@@ -100,7 +107,9 @@ impl Locked<'_> {
         }
         let bottom = match volume {
             Volume::Root => Path::new(self.record.image.layer.as_str()).join(volume.name()),
-            Volume::Usr => self.bind(Path::new("/usr"), stage.join("host-usr"), Owners::Shifted)?,
+            Volume::Usr => {
+                self.bind(Path::new("/usr"), stage.join("host-usr"), Owners::Shifted, Access::ReadOnly)?
+            }
         };
         let generation = Generation(Path::new("../sandboxes").join(self.id()).join(&self.record.generation));
         let overlay = Overlay {
@@ -118,13 +127,31 @@ impl Locked<'_> {
         Ok(at)
     }
 
-    fn bind(&self, source: &Path, at: PathBuf, owners: Owners) -> Result<PathBuf> {
+    fn bind(&self, source: &Path, at: PathBuf, owners: Owners, access: Access) -> Result<PathBuf> {
         self.shared
             .binder
-            .bind(source, &at, owners)
+            .bind(source, &at, owners, access)
             .step(format_args!("mount {}", source.display()))
             .map(|()| at)
     }
+}
+
+/// Creates the folders above a mount in the user's own folders. The runtime would make them root's, and
+/// a mount at `~/.local/share/uv` would then lock the user out of `~/.local`.
+fn make_users_folders(root: &Path, target: &Path, users: Users) -> std::io::Result<()> {
+    let Some(parent) = target.parent().filter(|dir| dir.starts_with(USER_HOME) || dir.starts_with(WORKSPACE))
+    else {
+        return Ok(());
+    };
+    let (mut dir, user) = (OwnedFd::from(File::open(root)?), users.outside(USER_ID));
+    for name in parent.iter().skip(1) {
+        let created = rustix::fs::mkdirat(&dir, name, Mode::from_raw_mode(0o755)).is_ok();
+        dir = layer::open_dir(&dir, name)?;
+        if created {
+            rustix::fs::fchown(&dir, Some(Uid::from_raw(user)), Some(Gid::from_raw(user)))?;
+        }
+    }
+    Ok(())
 }
 
 fn cgroup_binds(cgroup: &Cgroup, bundle: &Path) -> std::io::Result<Vec<Bind>> {

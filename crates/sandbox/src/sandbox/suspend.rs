@@ -11,7 +11,7 @@ use std::{
 use serde::{Deserialize, Serialize};
 
 use super::{State, recover::Locked};
-use crate::{Error, Result, capabilities, durable, error::Step};
+use crate::{Error, Limits, Result, capabilities, durable, error::Step, settings::MAX_PIDS};
 
 const MANIFEST: &str = "corral.json";
 
@@ -80,7 +80,15 @@ impl Locked<'_> {
             None => return Err(Error::MemoryLost("its image is incomplete".into())),
         }
         let script = &self.shared.restore_script;
-        let restored = self.launch(|oci, output| {
+        // CRIU works inside the cgroup, and must fit there beside a sandbox that is at its limits.
+        let Limits { cpus, memory_mb, pids, disk_mb } = self.record.limits;
+        let roomy = Limits {
+            cpus: cpus.max(2.0),
+            memory_mb: memory_mb + 128,
+            pids: (pids + 64).min(MAX_PIDS),
+            disk_mb,
+        };
+        let restored = self.launch(roomy, |oci, output| {
             // From here on the files may move ahead of the image, which must then never be used again.
             durable::rename(&memory, &spent).step("mark the memory image as used")?;
             oci.restore(&spent, script, output)

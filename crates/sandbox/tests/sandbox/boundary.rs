@@ -71,6 +71,7 @@ async fn mounts_and_agents_are_read_only_and_follow_the_host() {
     let mounts = vec![
         Mount { source: source.clone(), target: "/usr/local/my tools".into() },
         Mount { source: source.join("file"), target: "/etc/one".into() },
+        Mount { source: source.clone(), target: "/home/user/.local/share/tools".into() },
     ];
     let sandbox = rig.start_with("a", rig.host_image().await, Limits::default(), mounts.clone()).await;
     fs::write(rig.dir.path().join("agents/new"), "agent").unwrap();
@@ -85,8 +86,10 @@ async fn mounts_and_agents_are_read_only_and_follow_the_host() {
             sandbox.sh(&format!("cat /usr/local/my*/file /etc/one {AGENTS_DIR}/new")).await,
             "tooltoolagent"
         );
+        sandbox.sh("touch ~user/.local/mine ~user/.local/share/mine").await;
         for path in ["/usr/local/my*/file", "/etc/one", &format!("{AGENTS_DIR}/x")] {
-            assert!(sandbox.try_as(0, &format!("touch {path}")).await.1.contains("Read-only"), "{path}");
+            let (_, said) = sandbox.try_as(0, &format!("touch {path}")).await;
+            assert!(said.contains("Read-only"), "{path} in {sandbox:?}: {said}");
         }
     }
     let bare = clone("c", vec![]).await;

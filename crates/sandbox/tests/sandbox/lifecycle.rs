@@ -2,6 +2,8 @@ use std::fs;
 
 use corral_sandbox::{Base, Error, Limits, Memory, Mount, State};
 
+use futures_util::future::join_all;
+
 use crate::rig::{Rig, Shell, cgroup_of, id, is_alive, settings, until};
 
 #[tokio::test]
@@ -112,4 +114,23 @@ async fn a_probe_really_dumps_and_restores() {
     assert!(steps.iter().all(|step| step.outcome.is_ok()), "{steps:#?}");
     assert!(steps.iter().any(|step| step.name == "restore its memory"));
     assert_eq!((rig.count("sandboxes"), rig.count("snapshots")), (0, 0));
+}
+
+#[tokio::test]
+async fn a_hundred_sandboxes_start_at_once_while_garbage_is_collected() {
+    let rig = Rig::new().await;
+    let start = async |index: usize| {
+        let sandbox = rig.start(&format!("s{index}")).await;
+        assert_eq!(sandbox.sh(&format!("echo {index} >> file; cat file")).await, index.to_string());
+        sandbox.checkpoint(sandbox.id(), Memory::Without).await.unwrap();
+    };
+    tokio::select! {
+        _ = join_all((0..100).map(start)) => {}
+        () = until("the starts end", async || rig.collect_garbage().await.unwrap() > 0) => panic!("a layer in use was freed"),
+    }
+    assert_eq!(rig.live_ids().await.unwrap().len(), 100);
+    join_all(
+        rig.sandbox_ids().await.unwrap().iter().map(async |id| rig.sandbox(id).destroy().await.unwrap()),
+    )
+    .await;
 }

@@ -95,3 +95,15 @@ async fn endlessly_nested_folders_count_as_full_and_can_be_deleted() {
     sandbox.destroy().await.unwrap();
     assert_eq!(rig.count("scratch"), 0);
 }
+
+#[tokio::test]
+async fn a_sandbox_at_its_limits_is_restored_and_stays_bound_by_them() {
+    let rig = Rig::new().await;
+    let sandbox = limited(&rig, Limits { memory_mb: 48, pids: 16, ..Limits::default() }).await;
+    sandbox.sh("head -c 40M /dev/urandom > /dev/shm/held; for i in 1 2 3 4 5 6 7 8 9 0 1 2 3 4; do sleep 600 >/dev/null 2>&1 & done").await;
+    sandbox.suspend().await.unwrap();
+    assert!(sandbox.set_limits(Limits { memory_mb: 32, ..Limits::default() }).await.is_err());
+    sandbox.resume().await.unwrap();
+    assert_eq!(sandbox.usage().await.unwrap().pids, 15);
+    assert!(sandbox.try_as(1000, "sleep 600 >/dev/null 2>&1 & wait").await.1.contains("fork"));
+}

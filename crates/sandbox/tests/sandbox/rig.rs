@@ -119,8 +119,8 @@ pub trait Shell {
         self.run_as(0, script).await
     }
 
-    /// Starts a server that counts its requests in memory. It watches a folder and holds a connection
-    /// to itself, as real programs do.
+    /// Starts a server that counts its requests in memory. As real programs do, it holds a terminal,
+    /// a lock, a deleted file, a watch on a folder and a connection to itself.
     async fn start_counter(&self) {
         self.sh(&format!("python3 -c '{COUNTER}' >/dev/null 2>&1 &")).await;
         self.sh("until grep -q ':1F40 0*:0000 0A' /proc/net/tcp; do sleep 0.01; done").await;
@@ -132,7 +132,11 @@ pub trait Shell {
 }
 
 const COUNTER: &str = r#"
-import ctypes, itertools, socket
+import ctypes, fcntl, itertools, os, socket
+terminal = os.openpty()
+lock = open("/tmp/lock", "w"); fcntl.flock(lock, fcntl.LOCK_EX)
+deleted = open("/tmp/deleted", "w+"); os.remove("/tmp/deleted")
+local = socket.create_server("/tmp/socket", family=socket.AF_UNIX)
 libc = ctypes.CDLL(None)
 assert libc.inotify_add_watch(libc.inotify_init(), b"/workspace", 0x100) > 0
 inner = socket.create_server(("127.0.0.1", 0))
@@ -141,7 +145,9 @@ far = inner.accept()[0]
 server = socket.create_server(("127.0.0.1", 8000))
 for count in itertools.count(1):
     with server.accept()[0] as client:
-        near.sendall(b"%d" % count)
+        socket.socket(socket.AF_UNIX).connect("/tmp/socket"); local.accept()
+        os.pwrite(deleted.fileno(), b"x", count - 1)
+        near.sendall(b"%d" % os.pread(deleted.fileno(), 999, 0).count(b"x"))
         client.sendall(far.recv(16))
 "#;
 
