@@ -62,7 +62,7 @@ pub struct Shared {
     /// Starting more at once than there are cores to do it only makes each slower.
     starts: Semaphore,
     /// Suspends that nobody waits for leave the disk to those that somebody does.
-    idle_suspends: Semaphore,
+    idle_suspends: Arc<Semaphore>,
     deadlines_changed: Notify,
     garbage_made: Notify,
     changes: TaskTracker,
@@ -90,7 +90,7 @@ impl Host {
             registry: Registry::default(),
             pool: Pool::default(),
             starts: Semaphore::new(cores * 4),
-            idle_suspends: Semaphore::new(cores),
+            idle_suspends: Arc::new(Semaphore::new(cores)),
             deadlines_changed: Notify::new(),
             garbage_made: Notify::new(),
             changes: TaskTracker::new(),

@@ -42,10 +42,13 @@ async fn watch(host: &Host, slot: &Arc<Slot>, link: &Arc<Link>) {
         if limit.is_zero() {
             continue;
         }
-        if slot.machine.usage().await.is_ok_and(|usage| cpu.is_notable(usage.cpu, since.elapsed())) {
+        let load =
+            slot.machine.usage().await.map_or(Load::Quiet, |usage| cpu.read(usage.cpu, since.elapsed()));
+        if load == Load::Notable {
             link.touch();
         }
-        if link.is_idle(limit)
+        if load == Load::Quiet
+            && link.is_idle(limit)
             && let Err(problem) = host.suspend_idle(slot, link.clone(), limit).await
         {
             tracing::warn!(sandbox = %slot.id, %problem, "cannot suspend an idle sandbox");
@@ -60,11 +63,24 @@ struct CpuMeter {
     level: Duration,
 }
 
+#[derive(PartialEq)]
+enum Load {
+    Quiet,
+    /// Too early to tell whether this is work. It holds off a suspend, but the idle time runs on.
+    Unclear,
+    Notable,
+}
+
 impl CpuMeter {
-    fn is_notable(&mut self, total: Duration, elapsed: Duration) -> bool {
-        let used = total.saturating_sub(self.total.replace(total).unwrap_or(total));
-        self.level = (self.level + used).saturating_sub(elapsed.mul_f64(NOISE)).min(NOTABLE);
-        self.level == NOTABLE
+    fn read(&mut self, total: Duration, elapsed: Duration) -> Load {
+        let Some(before) = self.total.replace(total) else { return Load::Unclear };
+        let (used, noise) = (total.saturating_sub(before), elapsed.mul_f64(NOISE));
+        self.level = (self.level + used).saturating_sub(noise).min(NOTABLE);
+        match (used > noise, self.level == NOTABLE) {
+            (false, _) => Load::Quiet,
+            (true, false) => Load::Unclear,
+            (true, true) => Load::Notable,
+        }
     }
 }
 
@@ -77,7 +93,7 @@ mod tests {
         let (mut meter, mut total) = (CpuMeter::default(), Duration::from_secs(9));
         (0..400).any(|tick| {
             total += Duration::from_millis(used(tick));
-            meter.is_notable(total, TICK)
+            meter.read(total, TICK) == Load::Notable
         })
     }
 

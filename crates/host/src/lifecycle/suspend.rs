@@ -32,8 +32,9 @@ impl Host {
         link: Arc<Link>,
         time: Duration,
     ) -> Result<(), Problem> {
-        let _permit = self.idle_suspends.acquire().await;
+        let permit = self.idle_suspends.clone().acquire_owned().await;
         self.change(slot, Cause::Idle, move |change| async move {
+            let _permit = permit;
             if link.shut_if_idle(time) { change.suspend(SuspendMode::Disk).await } else { Ok(()) }
         })
         .await

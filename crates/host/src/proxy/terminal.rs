@@ -106,8 +106,9 @@ impl Relay {
     async fn run(&mut self, client: &mut WebSocket, mut lease: Lease) -> Result<(), Problem> {
         loop {
             let link = Arc::clone(&lease);
-            if let Some(done) = link.tasks().run(self.pump(client, lease)).await {
-                return done;
+            match link.tasks().run(self.pump(client, lease)).await {
+                Some(done) if done.is_ok() || !link.tasks().is_cut() => return done,
+                _ => {}
             }
             match self.wait_for_resume(client).await? {
                 Some(resumed) => lease = resumed,
