@@ -6,6 +6,7 @@
 mod parking;
 mod uplink;
 mod vet;
+mod wal_pins;
 pub mod wire;
 
 use std::{
@@ -37,6 +38,7 @@ use tokio_util::sync::CancellationToken;
 use tower::ServiceExt;
 pub(crate) use uplink::Uplink;
 pub use vet::vet;
+use wal_pins::WalPins;
 use wire::{CALL_HEADER, Channel, Hello, Welcome};
 
 use crate::sessions::{Ledger, Sessions};
@@ -48,6 +50,7 @@ const HAND_OVER: Duration = Duration::from_millis(200);
 struct Guest {
     uplink: Arc<Uplink>,
     parking: Arc<Parking>,
+    wal_pins: WalPins,
     /// Made at the first hello.
     api: OnceLock<(Sessions, Router)>,
 }
@@ -125,6 +128,7 @@ async fn hello(State(guest): State<Arc<Guest>>, Json(hello): Json<Hello>) -> Api
 async fn quiesce(State(guest): State<Arc<Guest>>) -> StatusCode {
     let _ = tokio::time::timeout(HAND_OVER, guest.uplink.drained()).await;
     guest.parking.quiescing.send_replace(true);
+    guest.wal_pins.renew().await;
     StatusCode::NO_CONTENT
 }
 
