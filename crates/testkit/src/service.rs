@@ -18,6 +18,8 @@ use crate::{Api, Signal, binary, eventually};
 
 /// A service's folders and settings.
 pub struct Setup {
+    /// The `corral` to run. A test of upgrades replaces it.
+    pub binary: PathBuf,
     role: &'static str,
     args: Vec<String>,
     env: BTreeMap<String, OsString>,
@@ -37,7 +39,14 @@ impl Setup {
     fn new(role: &'static str) -> Self {
         let root = tempfile::Builder::new().prefix("corral-test-").tempdir().unwrap();
         fs::set_permissions(root.path(), fs::Permissions::from_mode(0o755)).unwrap();
-        let setup = Self { role, args: Vec::new(), env: BTreeMap::new(), config: String::new(), root };
+        let setup = Self {
+            binary: binary(),
+            role,
+            args: Vec::new(),
+            env: BTreeMap::new(),
+            config: String::new(),
+            root,
+        };
         for folder in [setup.home(), setup.work()] {
             fs::create_dir(folder).unwrap();
         }
@@ -84,7 +93,7 @@ impl Setup {
 
     /// `corral ARGS` in the service's environment, in which the CLI finds it and its token.
     pub fn cli(&self, args: &[&str]) -> Command {
-        let mut command = self.program(binary());
+        let mut command = self.program(&self.binary);
         command.args(args);
         command
     }

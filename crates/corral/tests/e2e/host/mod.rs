@@ -1,6 +1,9 @@
 //! `corral host`, with real runc and CRIU.
 
+mod agents;
 mod basics;
+mod isolation;
+mod recovery;
 mod snapshots;
 mod suspend;
 

@@ -139,3 +139,39 @@ async fn what_nothing_uses_any_more_is_freed() {
     host.delete(&format!("/v1/snapshots/{second}")).await.expect(204);
     until("the layers are freed", async || megabytes() < before + 10).await;
 }
+
+#[tokio::test]
+async fn a_thousand_checkpoints_in_a_row_each_restore() {
+    let (host, sandbox) = start().await;
+    let mut session = sandbox.create_session("s", json!({"agent": "mock"})).await;
+    let mut taken = Vec::new();
+    for n in 1..=1000 {
+        corral_testkit::Answer::to(sandbox.request("PUT", "/v1/fs/file?path=n").body(n.to_string()))
+            .await
+            .expect(200);
+        if n % 250 == 0 {
+            session.turn("hello").await;
+        }
+        taken.push((n, sandbox.checkpoint(false).await, session.offset.max(1)));
+    }
+    for (n, snapshot, events) in taken.into_iter().step_by(333) {
+        let copy = host.create_sandbox(json!({ "snapshot": snapshot })).await;
+        assert_eq!(copy.sh("cat n").await, n.to_string());
+        assert_eq!(copy.session("s").events().await.len() as u64, events);
+    }
+}
+
+#[tokio::test]
+async fn a_program_may_open_its_sqlite_database_again_in_a_fork() {
+    let (host, source) = start().await;
+    // Truncating the index would crash whoever reads it at that moment. The padding shows whether it was.
+    let program = "import os, sqlite3
+first = sqlite3.connect('db'); first.executescript('pragma journal_mode = wal; create table t (x)')
+os.truncate('db-shm', 65536); open('ask').read()
+sqlite3.connect('db').execute('select * from t'); print(os.path.getsize('db-shm'), file=open('told', 'w'))";
+    source.sh("mkfifo ask told").await;
+    source.start(&format!("exec python3 -c \"{program}\"")).await;
+    source.sh("until [ \"$(stat -c %s db-shm)\" = 65536 ]; do sleep 0.05; done").await;
+    let fork = source.control.post("/fork", json!({"memory": true})).await.expect(201)["sandboxes"][0].take();
+    assert_eq!(recall(&host.sandbox(&fork), "").await.unwrap(), "65536");
+}
