@@ -8,6 +8,7 @@ mod durability;
 mod host;
 mod install;
 mod machine;
+mod manual;
 mod sessions;
 mod settings;
 mod streams;
