@@ -77,6 +77,10 @@ name!(
     /// A lasting process's id, made by the server.
     ProcessId, "process id", PLAIN, is_plain
 );
+name!(
+    /// A secret's id, chosen by the caller.
+    SecretId, "secret id", PLAIN, is_plain
+);
 
 name!(
     /// A sandbox's name. It is free again once the sandbox is deleted.

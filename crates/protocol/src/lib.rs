@@ -4,12 +4,14 @@
 //! are snake_case.
 
 pub mod agent;
+pub mod audit;
 pub mod event;
 pub mod fs;
 mod health;
 pub mod host;
 pub mod id;
 pub mod item;
+pub mod network;
 pub mod problem;
 pub mod process;
 mod progress;

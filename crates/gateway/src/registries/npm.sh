@@ -1,0 +1,3 @@
+# shellcheck shell=sh
+npm config get registry
+npm config list | sed -n 's/^@[^ ]*:registry = "\(.*\)"$/\1/p'
