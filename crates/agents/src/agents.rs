@@ -172,7 +172,7 @@ impl Agents {
         .await
     }
 
-    async fn describe(&self, id: &AgentId) -> AgentInfo {
+    pub async fn describe(&self, id: &AgentId) -> AgentInfo {
         let mut info = AgentInfo {
             id: id.clone(),
             installed: false,

@@ -49,6 +49,10 @@ pub struct Config {
     /// By the registry's host name.
     #[serde(default)]
     pub image_registries: BTreeMap<String, Registry>,
+    #[serde(default)]
+    gateway: corral_gateway::Settings,
+    #[serde(default)]
+    secret_sources: BTreeMap<String, corral_gateway::Source>,
     /// The file's folder, to which the paths in it are relative.
     #[serde(skip)]
     folder: PathBuf,
@@ -97,6 +101,12 @@ impl Config {
         Ok(DataDir::new(
             path.context("HOME is not set, so there is no default data folder; give --data-dir")?,
         ))
+    }
+
+    pub fn gateway(&self) -> corral_gateway::Settings {
+        let settings =
+            corral_gateway::Settings { sources: self.secret_sources.clone(), ..self.gateway.clone() };
+        settings.map_paths(|path| self.resolve(path))
     }
 
     pub fn agents_dir(&self) -> Result<PathBuf> {

@@ -6,6 +6,7 @@ mod config;
 mod credentials;
 mod data_dir;
 mod install_agent;
+mod network;
 mod output;
 mod remote;
 mod service;
@@ -26,6 +27,8 @@ enum Cli {
     Host(service::host::Args),
     /// Call a running server or sandbox
     Api(api::Args),
+    /// Keep keys on a host, outside its sandboxes
+    Secret(network::secret::Args),
     /// Install a coding agent
     InstallAgent(install_agent::Args),
     /// Find your agents' keys
@@ -47,6 +50,7 @@ fn main() -> ExitCode {
         Cli::Host(args) => service::host::run(args),
         Cli::Guest => service::guest::run(),
         Cli::Api(args) => block_on(api::run(args)),
+        Cli::Secret(args) => block_on(network::secret::run(args)),
         Cli::InstallAgent(args) => block_on(install_agent::run(args)),
         Cli::Credentials(command) => credentials::run(command),
         Cli::Completions { shell } => completions(shell),

@@ -10,6 +10,7 @@ use corral_protocol::{
     Problem, ProblemKind, Time,
     host::SandboxChange,
     id::{SandboxId, SnapshotId},
+    network::{Registry, Rule},
     sandbox::Sandbox,
     secret::Vars,
     snapshot::Snapshot,
@@ -31,6 +32,8 @@ pub struct SandboxRecord {
     pub view: Sandbox,
     pub env: Vars,
     pub image_env: BTreeMap<String, String>,
+    /// What `network.registries` came to when it was set.
+    pub registry_rules: BTreeMap<Registry, Vec<Rule>>,
     /// The parent of its next snapshot.
     pub last_snapshot: Option<SnapshotId>,
     /// A rollback that has begun. It must finish before the sandbox runs again.

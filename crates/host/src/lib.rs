@@ -9,6 +9,7 @@ mod chores;
 mod lifecycle;
 mod link;
 mod monitor;
+mod network;
 mod pool;
 mod problem;
 mod proxy;
@@ -22,6 +23,7 @@ use std::{collections::BTreeMap, ops::Deref, path::PathBuf, sync::Arc, time::Dur
 use axum::Router;
 use catalog::Catalog;
 use corral_agents::{AgentConfig, Agents};
+use corral_gateway::Gateway;
 use corral_journal::Journal;
 use corral_protocol::{Problem, id::AgentId};
 use corral_sandbox::Runtime;
@@ -36,6 +38,7 @@ use tokio_util::{sync::CancellationToken, task::TaskTracker};
 pub struct Parts {
     pub runtime: Runtime,
     pub journal: Journal,
+    pub gateway: Arc<Gateway>,
     pub settings: SandboxSettings,
     /// No sandbox may mount this, or a folder that holds it.
     pub data_dir: PathBuf,
@@ -51,6 +54,8 @@ pub struct Host(Arc<Shared>);
 pub struct Shared {
     runtime: Runtime,
     journal: Journal,
+    gateway: Arc<Gateway>,
+    uplinks: network::Uplinks,
     settings: SandboxSettings,
     data_dir: PathBuf,
     agents: Agents,
@@ -81,7 +86,8 @@ impl Host {
     /// Takes up the sandboxes of an earlier host. Those that need work are seen to in the
     /// background, and a request for one waits its turn.
     pub async fn open(parts: Parts) -> Result<Self, Problem> {
-        let Parts { runtime, journal, settings, data_dir, agents_dir, agent_configs, agent_idle } = parts;
+        let Parts { runtime, journal, gateway, settings, data_dir, agents_dir, agent_configs, agent_idle } =
+            parts;
         settings.check()?;
         let cores = std::thread::available_parallelism().map_or(1, usize::from);
         let host = Self(Arc::new(Shared {
@@ -97,6 +103,8 @@ impl Host {
             closing: CancellationToken::new(),
             runtime,
             journal,
+            gateway,
+            uplinks: Default::default(),
             settings,
             data_dir,
             agent_configs,
@@ -123,6 +131,10 @@ impl Host {
         self.changes.close();
         self.changes.wait().await;
         self.empty_pool().await;
+        self.uplinks.unplug_all();
+        if let Err(problem) = self.gateway.flush().await {
+            tracing::error!(%problem, "the last audit records were not stored");
+        }
         self.journal.finish_followers();
     }
 

@@ -31,7 +31,7 @@ pub fn start(host: &Host, slot: Arc<Slot>, link: Arc<Link>) {
 }
 
 async fn watch(host: &Host, slot: &Arc<Slot>, link: &Arc<Link>) {
-    let mut cpu = CpuMeter::default();
+    let (mut cpu, mut traffic) = (CpuMeter::default(), 0);
     loop {
         let since = Instant::now();
         sleep(TICK).await;
@@ -44,7 +44,7 @@ async fn watch(host: &Host, slot: &Arc<Slot>, link: &Arc<Link>) {
         }
         let load =
             slot.machine.usage().await.map_or(Load::Quiet, |usage| cpu.read(usage.cpu, since.elapsed()));
-        if load == Load::Notable {
+        if host.uplinks.was_used(&slot.id, &mut traffic) || load == Load::Notable {
             link.touch();
         }
         if load == Load::Quiet

@@ -9,7 +9,7 @@ use std::{
 };
 
 use corral_http::progress::Reporter;
-use corral_protocol::{Problem, id::SandboxId, secret::Vars};
+use corral_protocol::{Problem, id::SandboxId};
 use corral_sandbox::{Base, Image, ImageSource};
 use tokio::sync::Notify;
 
@@ -84,7 +84,9 @@ impl Host {
         let machine =
             self.runtime.create(&runtime_id(id.as_str()), base, limits, Vec::new()).await.or_problem()?;
         machine.start().await.or_problem()?;
-        Ok(Warm { link: self.connect(&id, &image.env, &Vars::default()).await?, id, image })
+        let record = self.bare_record(id.clone(), &image);
+        self.plug(&record).await?;
+        Ok(Warm { link: self.connect(&record).await?, id, image })
     }
 
     pub(crate) async fn empty_pool(&self) {

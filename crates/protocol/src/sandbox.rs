@@ -7,7 +7,8 @@ use utoipa::ToSchema;
 
 use crate::{
     Time,
-    id::{SandboxId, SandboxName, SnapshotId},
+    id::{AgentId, SandboxId, SandboxName, SecretId, SnapshotId},
+    network::Network,
     secret::Vars,
 };
 
@@ -38,6 +39,12 @@ pub struct CreateSandbox {
     pub auto_resume: Option<bool>,
     /// Delete it this long after its creation. 0, the default, never does.
     pub ttl_secs: Option<u64>,
+    /// What it may reach: by default nothing, even with a snapshot.
+    pub network: Option<Network>,
+    /// The secrets that it gets placeholders for. This does not open their hosts.
+    pub secrets: Option<Vec<SecretId>>,
+    /// For each agent, the secret that pays for its model. Installs the agent and opens its API.
+    pub agents: Option<BTreeMap<AgentId, SecretId>>,
 }
 
 /// Whatever is left out stays as it is.
@@ -54,6 +61,12 @@ pub struct UpdateSandbox {
     pub labels: Option<Labels>,
     pub idle_suspend_secs: Option<u64>,
     pub auto_resume: Option<bool>,
+    /// Replaces the policy. Open connections obey at once.
+    pub network: Option<Network>,
+    /// Replaces the list.
+    pub secrets: Option<Vec<SecretId>>,
+    /// Replaces the map.
+    pub agents: Option<BTreeMap<AgentId, SecretId>>,
     /// Delete it this long from now. 0 or null never does.
     #[serde(deserialize_with = "null_as_zero", skip_serializing_if = "Option::is_none")]
     pub ttl_secs: Option<u64>,
@@ -93,6 +106,9 @@ pub struct Sandbox {
     pub max_processes: u64,
     pub labels: Labels,
     pub mounts: Vec<Mount>,
+    pub network: Network,
+    pub secrets: Vec<SecretId>,
+    pub agents: BTreeMap<AgentId, SecretId>,
     pub idle_suspend_secs: u64,
     pub auto_resume: bool,
     pub ttl_secs: Option<u64>,

@@ -6,8 +6,7 @@ use secrecy::{ExposeSecret, SecretString};
 use serde::{Deserialize, Deserializer, Serialize, Serializer, de};
 use utoipa::ToSchema;
 
-use crate::{Problem, ProblemKind};
-use crate::{Time, id::SecretId, network::HostPattern};
+use crate::{Problem, ProblemKind, Time, id::SecretId, network::HostPattern};
 
 /// A key, a token or a password.
 #[derive(Clone, Debug, ToSchema)]

@@ -82,6 +82,8 @@ pub const CONTROL_SOCKET: &str = "/run/corral/control.sock";
 pub const INIT_PATH: &str = "/.corral/bin/corral";
 /// The host's installed agents, read-only inside a sandbox.
 pub const AGENTS_DIR: &str = "/.corral/agents";
+/// The certificates that a sandbox should trust, read-only inside it.
+pub const TRUST_DIR: &str = "/.corral/trust";
 /// The same in every sandbox, so that it stays true in a warm one and in a clone.
 pub const HOSTNAME: &str = "sandbox";
 /// The uid and gid of the unprivileged user that every sandbox has.

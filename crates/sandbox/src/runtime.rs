@@ -51,10 +51,10 @@ impl Shared {
         let users = Users::detect()?;
         let store = Store::open(dir)?;
         store.claim(users)?;
-        if let Some(dir) = &mut settings.agents_dir {
+        for dir in settings.agents_dir.iter_mut().chain(&mut settings.trust_dir) {
             *dir = fs::create_dir_all(&dir)
                 .and_then(|()| dir.canonicalize())
-                .step("create the agents folder")?;
+                .step(format_args!("create {}", dir.display()))?;
         }
         let shared = Self {
             init: init::pin(&store, &settings.init.program)?,

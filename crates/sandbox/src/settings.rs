@@ -41,6 +41,8 @@ pub struct Settings {
     pub criu_path: Option<PathBuf>,
     /// Mounted read-only at [`AGENTS_DIR`](crate::AGENTS_DIR); created if absent.
     pub agents_dir: Option<PathBuf>,
+    /// Likewise, at [`TRUST_DIR`](crate::TRUST_DIR).
+    pub trust_dir: Option<PathBuf>,
     /// By the registry's host, with its port if it has one.
     pub registries: BTreeMap<String, Registry>,
 }
@@ -53,6 +55,7 @@ impl Settings {
             runtime_path: None,
             criu_path: None,
             agents_dir: None,
+            trust_dir: None,
             registries: BTreeMap::new(),
         }
     }

@@ -3,6 +3,7 @@
 use std::{path::Path, process::ExitCode};
 
 use anyhow::{Context, Result};
+use corral_gateway::Gateway;
 use corral_host::{Host, Parts};
 use corral_journal::Journal;
 use corral_sandbox::{Init, Runtime, Settings};
@@ -29,7 +30,12 @@ pub fn run(args: Args) -> Result<ExitCode> {
 }
 
 async fn open(Prepared { config, claim, agent_idle, .. }: &Prepared, runtime_dir: &Path) -> Result<Host> {
-    let runtime = Runtime::open(runtime_dir, runtime_settings(config)?).await?;
+    let (journal, gateway_dir) =
+        (Journal::open(&claim.folder.join("journal.db"))?, claim.folder.join("gateway"));
+    let gateway = Gateway::open(&gateway_dir, config.gateway(), journal.clone()).await?;
+    let mut settings = runtime_settings(config)?;
+    settings.trust_dir = Some(Gateway::trust_dir(&gateway_dir));
+    let runtime = Runtime::open(runtime_dir, settings).await?;
     let can = runtime.capabilities();
     for (feature, state) in
         [("run sandboxes", can.sandboxes), ("save a sandbox's memory", can.memory_snapshots)]
@@ -46,7 +52,8 @@ async fn open(Prepared { config, claim, agent_idle, .. }: &Prepared, runtime_dir
     let parts = Parts {
         runtime,
         settings,
-        journal: Journal::open(&claim.folder.join("journal.db"))?,
+        journal,
+        gateway,
         data_dir: config.data_dir()?.path().into(),
         agents_dir: config.agents_dir()?,
         agent_configs: config.agents.clone(),

@@ -53,6 +53,9 @@ impl Host {
         let mut link = None;
         let building = async {
             let link = link.insert(self.make(&mut record, source).await?);
+            if self.find_registries(&mut record).await? {
+                self.regrant(&record).await?;
+            }
             let mut event = event(&record, ChangeKind::Created, cause, record.view.snapshot.clone());
             event.data.reason.clone_from(&record.view.status_reason);
             self.catalog.save(&record, Some(&event)).await.map(|()| link.clone())
@@ -109,7 +112,8 @@ impl Host {
             }
         };
         record.view.status_reason = self.run(&machine).await?.or(record.view.status_reason.take());
-        self.connect(&id, &record.image_env, &record.env).await
+        self.plug(record).await?;
+        self.connect(record).await
     }
 
     pub(crate) async fn image(&self, source: &ImageSource, reporter: Reporter) -> Result<Image, Problem> {
@@ -123,6 +127,8 @@ impl Host {
     /// Makes a warm sandbox into the one that `record` describes, if there is one that will do.
     async fn claim(&self, record: &mut SandboxRecord, image: &Image) -> Option<Arc<Link>> {
         let Warm { id, link, .. } = self.take_warm(image)?;
+        let mut fitted = record.clone();
+        (fitted.view.id, fitted.image_env) = (id.clone(), image.env.clone());
         let fitting = async {
             if record.limits() != self.settings.limits() {
                 self.runtime
@@ -131,14 +137,15 @@ impl Host {
                     .await
                     .or_problem()?;
             }
-            link.hello(&self.hello(&id, &image.env, &record.env)).await
+            self.regrant(&fitted).await?;
+            link.hello(&self.hello(&fitted)).await
         };
         if let Err(problem) = fitting.await {
             tracing::warn!(%problem, "a warm sandbox was of no use");
             self.scrap(&id, Some(link)).await;
             return None;
         }
-        (record.view.id, record.image_env) = (id, image.env.clone());
+        *record = fitted;
         Some(link)
     }
 

@@ -44,6 +44,7 @@ impl Host {
 
     /// Removes from the machine a sandbox that is in no catalog. If it ever was, its history stays.
     pub(crate) async fn dispose(&self, id: &SandboxId) -> Result<(), Problem> {
+        self.uplinks.unplug(id);
         let history = self.history(id.as_str());
         // The history goes first: while the files are there, the next start would try again.
         let settled = match self.catalog.deleted(id).await? {

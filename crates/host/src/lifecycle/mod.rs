@@ -78,6 +78,9 @@ impl Change {
     /// Records the status that the sandbox has come to have. That is so whether or not it can be
     /// stored, and recovery would find it out again.
     async fn reached(&self, status: SandboxStatus, reason: Option<String>) {
+        if matches!(status, SandboxStatus::Suspended | SandboxStatus::Stopped) {
+            self.host.uplinks.unplug(&self.slot.id);
+        }
         let before = self.slot.record();
         if before.view.status == status && (reason.is_none() || before.view.status_reason == reason) {
             return;

@@ -8,7 +8,7 @@ use corral_protocol::{
     id::{SandboxId, SandboxName, SnapshotId, random_hex},
     sandbox::{CreateSandbox, Mount, Sandbox, SandboxStatus, UpdateSandbox},
 };
-use corral_sandbox::ImageSource;
+use corral_sandbox::{Image, ImageSource};
 
 use crate::{
     Host,
@@ -86,7 +86,8 @@ impl Host {
             inherit(&mut record, snapshot);
         }
         record.env.0.extend(env.0);
-        let CreateSandbox { idle_suspend_secs, auto_resume, ttl_secs, .. } = request;
+        let CreateSandbox { idle_suspend_secs, auto_resume, ttl_secs, network, secrets, agents, .. } =
+            request;
         let labels = Some(labels);
         let settings = UpdateSandbox {
             cpus,
@@ -98,9 +99,14 @@ impl Host {
             idle_suspend_secs,
             auto_resume,
             ttl_secs,
+            network,
+            secrets,
+            agents,
         };
         self.apply(settings, &mut record)?;
         record.view.mounts = self.allow_mounts(mounts.unwrap_or(record.view.mounts)).await?;
+
+        self.install_agents(&record, &reporter).await?;
 
         let source = match snapshot {
             Some(SnapshotRecord { view, source, .. }) => {
@@ -117,6 +123,13 @@ impl Host {
             }
         };
         Ok(Plan { record, source })
+    }
+
+    /// The record, never stored, of a sandbox that nobody asked for.
+    pub(crate) fn bare_record(&self, id: SandboxId, image: &Image) -> SandboxRecord {
+        let mut record = self.default_record(random_name("bare"));
+        (record.view.id, record.image_env) = (id, image.env.clone());
+        record
     }
 
     fn default_record(&self, name: SandboxName) -> SandboxRecord {
@@ -136,6 +149,9 @@ impl Host {
             max_processes: defaults.max_processes,
             labels: Default::default(),
             mounts: Vec::new(),
+            network: Default::default(),
+            secrets: Vec::new(),
+            agents: Default::default(),
             idle_suspend_secs: defaults.idle_suspend_secs,
             auto_resume: true,
             ttl_secs: None,
@@ -149,6 +165,7 @@ impl Host {
             view,
             env: Default::default(),
             image_env: Default::default(),
+            registry_rules: Default::default(),
             last_snapshot: None,
             rolling_back_to: None,
             previews: Default::default(),

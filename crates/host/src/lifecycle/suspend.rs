@@ -61,6 +61,9 @@ impl Host {
 impl Change {
     async fn suspend(&self, mode: SuspendMode) -> Result<(), Problem> {
         let machine = &self.slot.machine;
+        if mode == SuspendMode::Disk {
+            self.host.uplinks.settle(&self.slot.id).await;
+        }
         self.detach(REQUEST_GRACE).await;
         self.finish_rollback().await?;
         let not_dumped = match (machine.state().await.or_problem()?, mode) {

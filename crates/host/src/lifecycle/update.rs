@@ -30,17 +30,21 @@ impl Host {
             let (host, slot) = (&change.host, &change.slot);
             let (before, mut record) = (slot.record(), change.draft());
             host.apply(request, &mut record)?;
+            host.install_agents(&record, &Default::default()).await?;
+            host.find_registries(&mut record).await?;
             if record.limits() != before.limits() {
                 slot.machine.set_limits(record.limits()).await.or_problem()?;
             }
             let event = event(&record, ChangeKind::Updated, change.cause, None);
             change.save(record.clone(), Some(&event)).await?;
             host.deadlines_changed.notify_one();
+            let (regranted, hello, told) =
+                (host.regrant(&record).await, host.hello(&record), host.hello(&before));
             match slot.link() {
-                Some(link) if record.env != before.env => {
-                    link.hello(&host.hello(&slot.id, &record.image_env, &record.env)).await
+                Some(link) if (&hello.env, &hello.files) != (&told.env, &told.files) => {
+                    link.hello(&hello).await.and(regranted)
                 }
-                _ => Ok(()),
+                _ => regranted,
             }
         })
         .await
@@ -58,6 +62,9 @@ impl Host {
             idle_suspend_secs,
             auto_resume,
             ttl_secs,
+            network,
+            secrets,
+            agents,
         } = request;
         let can = self.runtime.capabilities();
         require("cpus", cpus.is_some(), can.cpu)?;
@@ -66,6 +73,12 @@ impl Host {
         require("maxProcesses", max_processes.is_some(), can.pids)?;
 
         let view = &mut record.view;
+        let held: Vec<_> = view.secrets.iter().chain(view.agents.values()).cloned().collect();
+        if let Some(network) = network {
+            (view.network, record.registry_rules) = (network, Default::default());
+        }
+        set(&mut view.secrets, secrets);
+        set(&mut view.agents, agents);
         set(&mut view.cpus, cpus);
         set(&mut view.memory_mb, memory_mb);
         set(&mut view.disk_mb, disk_mb);
@@ -80,6 +93,7 @@ impl Host {
         }
         check_labels(&view.labels)?;
         check_env(&record.env)?;
+        self.check_grants(record, &held)?;
         record.limits().validate().or_problem()
     }
 

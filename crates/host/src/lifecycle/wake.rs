@@ -1,10 +1,9 @@
 //! From any status to running.
 
-use std::{collections::BTreeMap, sync::Arc, time::Duration};
+use std::{sync::Arc, time::Duration};
 
 use corral_protocol::{
-    Problem, ProblemKind, host::Cause, id::SandboxId, sandbox::SandboxStatus, secret::Vars,
-    session::SessionStatus,
+    Problem, ProblemKind, host::Cause, sandbox::SandboxStatus, secret::Vars, session::SessionStatus,
 };
 use corral_sandbox::{AGENTS_DIR, Error, Sandbox, State, USER_HOME, USER_NAME, WORKSPACE};
 use corral_server::guest::wire::Hello;
@@ -12,6 +11,7 @@ use corral_server::guest::wire::Hello;
 use super::Change;
 use crate::{
     Host,
+    catalog::SandboxRecord,
     link::{Lease, Link, failed},
     monitor,
     problem::{OrProblem, runtime_id},
@@ -66,16 +66,12 @@ impl Host {
     }
 
     /// Opens a link to a running sandbox, and readies its server for requests.
-    pub(crate) async fn connect(
-        &self,
-        id: &SandboxId,
-        image_env: &BTreeMap<String, String>,
-        env: &Vars,
-    ) -> Result<Arc<Link>, Problem> {
+    pub(crate) async fn connect(&self, record: &SandboxRecord) -> Result<Arc<Link>, Problem> {
+        let id = &record.view.id;
         let (machine, history) = (self.runtime.sandbox(&runtime_id(id.as_str())), self.history(id.as_str()));
         let sessions = history.sessions().await?;
         let link = Link::open(machine, history, self.settings.history_mb.saturating_mul(1 << 20)).await?;
-        let mut hello = self.hello(id, image_env, env);
+        let mut hello = self.hello(record);
         for session in sessions {
             link.set_working(&session.id, session.status == SessionStatus::Running);
             if session.is_unfinished() {
@@ -89,26 +85,29 @@ impl Host {
         Ok(link)
     }
 
-    pub(super) fn hello(&self, id: &SandboxId, image_env: &BTreeMap<String, String>, env: &Vars) -> Hello {
+    pub(super) fn hello(&self, record: &SandboxRecord) -> Hello {
+        let network = self.network_setup(record);
         let user = self.runtime.work_user();
         let name = if user == 0 { "root" } else { USER_NAME };
         let owned = |pairs: &[(&str, &str)]| pairs.iter().copied().collect::<Vars>().0;
         // Later ones win. An image's idea of a home is that of a user who may not be ours.
         let layers = [
             owned(&[("LANG", "C.UTF-8")]),
-            image_env.clone(),
+            record.image_env.clone(),
             owned(&[
                 ("HOME", USER_HOME),
                 ("USER", name),
                 ("LOGNAME", name),
-                ("CORRAL_SANDBOX_ID", id.as_str()),
+                ("CORRAL_SANDBOX_ID", record.view.id.as_str()),
             ]),
-            env.0.clone(),
+            network.env.0,
+            record.env.0.clone(),
         ];
         Hello {
             env: layers.into_iter().flatten().collect(),
             user,
             directory: WORKSPACE.into(),
+            files: network.files.into_iter().map(|file| (file.path.into(), file.content)).collect(),
             unfinished: Vec::new(),
             agents_dir: AGENTS_DIR.into(),
             agents: self.agent_configs.clone(),
@@ -136,7 +135,8 @@ impl Change {
         let died = was_running && self.slot.machine.state().await.or_problem()? == State::Stopped;
         let woken = async {
             let lost = self.host.run(&self.slot.machine).await?;
-            Ok((self.host.connect(&self.slot.id, &record.image_env, &record.env).await?, lost))
+            self.host.plug(&record).await?;
+            Ok((self.host.connect(&record).await?, lost))
         };
         match woken.await {
             Ok((link, lost)) => {

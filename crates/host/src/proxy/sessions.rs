@@ -67,8 +67,9 @@ async fn delete_session(
 
 async fn create_session(Extension(target): Extension<Target>, request: Request) -> ApiResult<Response> {
     let call = Call::read(request).await?;
-    let agent = corral_http::parse_json(&call.body).map(|request: CreateSession| request.agent)?;
-    Ok(installing_on_first_use(&target, &agent, &call).await?)
+    let session: CreateSession = corral_http::parse_json(&call.body)?;
+    target.host.check_way_to_model(target.slot()?, &session).await?;
+    Ok(installing_on_first_use(&target, &session.agent, &call).await?)
 }
 
 async fn ask_agent(

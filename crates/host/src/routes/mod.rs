@@ -1,7 +1,9 @@
 //! The host's own API.
 
 mod host;
+mod network;
 mod sandboxes;
+mod secrets;
 mod snapshots;
 
 use std::sync::Arc;
@@ -18,8 +20,12 @@ use serde::Deserialize;
 use crate::{Host, proxy, slot::Slot};
 
 pub fn router(host: &Host) -> Router {
-    let routes =
-        sandboxes::routes().merge(snapshots::routes()).merge(host::routes()).with_state(host.clone());
+    let routes = sandboxes::routes()
+        .merge(snapshots::routes())
+        .merge(host::routes())
+        .merge(network::routes())
+        .merge(secrets::routes())
+        .with_state(host.clone());
     let router = routes.merge(corral_server::health_route()).into_router("Corral host");
     with_fallbacks(router).merge(proxy::router(host.clone()))
 }

@@ -56,7 +56,7 @@ fn add_files(rootfs: &Rootfs) -> io::Result<()> {
         rootfs.file(Path::new(path), Meta::root(0o644), content.as_bytes())?;
     }
     // With its mount points in the image, a sandbox that did nothing has changed no file.
-    for dir in ["/proc", "/sys", "/dev", "/run/corral", INIT_DIR, AGENTS_DIR] {
+    for dir in ["/proc", "/sys", "/dev", "/run/corral", INIT_DIR, AGENTS_DIR, crate::TRUST_DIR] {
         rootfs.dir(Path::new(dir), Meta::root(0o755))?;
     }
     // The user can pass through, to a toolchain that is mounted at its path on the host.

@@ -29,9 +29,12 @@ pub const BUNDLE: &str = "bundle";
 impl Locked<'_> {
     /// The folders of the host that the sandbox sees, the agents included.
     pub fn host_mounts(&self) -> Vec<Mount> {
-        let agents =
-            self.shared.settings.agents_dir.clone().map(|source| Mount { source, target: AGENTS_DIR.into() });
-        agents.into_iter().chain(self.record.mounts.iter().cloned()).collect()
+        let settings = &self.shared.settings;
+        let shared =
+            [(&settings.agents_dir, AGENTS_DIR), (&settings.trust_dir, crate::TRUST_DIR)].into_iter();
+        let shared =
+            shared.filter_map(|(dir, target)| Some(Mount { source: dir.clone()?, target: target.into() }));
+        shared.chain(self.record.mounts.iter().cloned()).collect()
     }
 
     /// Runs `work` with an empty folder to mount things in, which nobody else sees.

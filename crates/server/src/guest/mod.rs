@@ -3,6 +3,7 @@
 //! It has no journal, token or port. The host connects to its socket, stores its events, and
 //! answers for its history. It keeps no random state either, so a clone needs no new seed.
 
+mod files;
 mod parking;
 mod uplink;
 mod vet;
@@ -110,6 +111,7 @@ async fn tunnel(mut stream: UnixStream) -> io::Result<()> {
 async fn hello(State(guest): State<Arc<Guest>>, Json(hello): Json<Hello>) -> ApiResult<Json<Welcome>> {
     // On this thread: at the limit of processes there may be no other, and a hello must still work.
     let user = User::lookup(&hello.user.to_string()).map_err(|error| ProblemKind::Internal.with(error))?;
+    files::write(&hello, &user);
     let env = hello.env.0.into_iter().map(|(name, value)| (name.into(), value.into())).collect();
     Profile { env, user: Some(user), directory: hello.directory.into() }.install();
 

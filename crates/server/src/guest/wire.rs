@@ -50,6 +50,9 @@ pub struct Hello {
     pub env: Vars,
     pub user: u32,
     pub directory: String,
+    /// Settings that programs take only from a file, by path. One under `~/` is the user's.
+    #[serde(default)]
+    pub files: BTreeMap<String, String>,
     /// The sessions with a turn open or queued, which a server that has just started must take up.
     pub unfinished: Vec<SessionId>,
     /// The rest holds from a server's first hello on.

@@ -1,0 +1,3 @@
+//! The gateway from a shell: secrets, grants, the audit log and diagnosis.
+
+pub mod secret;
