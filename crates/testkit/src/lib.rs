@@ -5,6 +5,7 @@ pub mod real_agents;
 mod sandbox;
 mod service;
 mod session;
+mod upstream;
 
 use std::{
     path::PathBuf,
@@ -15,6 +16,7 @@ pub use api::{Answer, Api, Sse};
 pub use sandbox::Sandbox;
 pub use service::{Service, Setup};
 pub use session::{Session, said};
+pub use upstream::{Seen, Upstream};
 
 /// How long a test waits for something that should happen. Only a failing test waits this long.
 pub const PATIENCE: Duration = Duration::from_secs(60);

@@ -9,6 +9,7 @@ mod host;
 mod install;
 mod machine;
 mod manual;
+mod network;
 mod sessions;
 mod settings;
 mod streams;

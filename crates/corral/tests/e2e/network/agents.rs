@@ -1,0 +1,179 @@
+//! Real Claude Code and Codex, with a scripted model at their makers' own hosts.
+
+use std::{
+    fs,
+    os::unix::fs::{MetadataExt, chown},
+    sync::{
+        Arc,
+        atomic::{AtomicBool, Ordering::SeqCst},
+    },
+    time::Duration,
+};
+
+use axum::{
+    Json,
+    extract::Request,
+    http::StatusCode,
+    middleware::{Next, from_fn},
+    routing::post,
+};
+use corral_testkit::{real_agents, said, until};
+use tokio::sync::Semaphore;
+
+use super::*;
+
+const MODEL_HOSTS: [&str; 5] =
+    ["api.anthropic.com", "api.openai.com", "chatgpt.com", "platform.claude.com", "auth.openai.com"];
+
+const ACCOUNT: &str = "made-up-account";
+
+fn start(routes: Router, config: &str) -> World {
+    let upstream = Upstream::start(&MODEL_HOSTS, routes);
+    let setup = setup()
+        .with_upstream(&upstream, "")
+        .config(config)
+        .env("CORRAL_AGENTS_DIR", real_agents::agents_dir());
+    World { host: setup.start(), upstream }
+}
+
+/// What the next model call waits for, if it is told to.
+struct Gate {
+    holds_next: AtomicBool,
+    holding: AtomicBool,
+    release: Semaphore,
+}
+
+async fn a_turn_finishes_with_the_key_outside_and_survives_a_suspend(agent: &str) {
+    let gate = Arc::new(Gate { holds_next: false.into(), holding: false.into(), release: Semaphore::new(0) });
+    let held = gate.clone();
+    let hold = move |request: Request, next: Next| {
+        let gate = held.clone();
+        async move {
+            if request.method() == "POST" && gate.holds_next.swap(false, SeqCst) {
+                gate.holding.store(true, SeqCst);
+                gate.release.acquire().await.unwrap().forget();
+            }
+            next.run(request).await
+        }
+    };
+    let World { host, upstream } = start(corral_model::router().layer(from_fn(hold)), "");
+    put_secret(&host, "model", json!({"value": real_agents::KEY})).await.expect(200);
+    let sandbox = host.create_sandbox(json!({"agents": {agent: "model"}})).await;
+    let mut session = sandbox.create_session("s", json!({"agent": agent, "permissionMode": "bypass"})).await;
+    assert_eq!(session.turn("hello").await, "Echo: hello");
+    assert!(session.turn("run: env | grep API_KEY; echo done").await.contains("done"));
+    assert!(
+        records(&sandbox)
+            .await
+            .iter()
+            .any(|it| it["rule"] == format!("agents.{agent}") && it["secrets"][0] == "model")
+    );
+
+    // A call that ends soon is waited for, and is made once. One that does not is made again.
+    for (message, ends_soon, calls) in [("soon", true, 1), ("late", false, 2)] {
+        let posts = || upstream.seen().iter().filter(|it| it.headers.contains_key("content-type")).count();
+        let before = posts();
+        gate.holds_next.store(true, SeqCst);
+        session.send(message).await;
+        until("the model is called", async || gate.holding.swap(false, SeqCst)).await;
+        let release = async {
+            tokio::time::sleep(Duration::from_millis(500)).await;
+            gate.release.add_permits(ends_soon.into());
+        };
+        tokio::join!(sandbox.suspend(), release);
+        assert!(sandbox.pids().is_empty());
+        // The folder holds the sandbox's files, its memory image, the journal and the log.
+        assert_nowhere(host.setup.root(), real_agents::KEY);
+        sandbox.resume().await;
+        assert_eq!(said(&session.finish("completed").await), format!("Echo: {message}"));
+        assert_eq!(posts() - before, calls);
+    }
+    assert!(!json!(session.events().await).to_string().contains(real_agents::KEY));
+}
+
+#[tokio::test]
+async fn claude_code_finishes_turns_without_its_key() {
+    a_turn_finishes_with_the_key_outside_and_survives_a_suspend("claude").await;
+}
+
+#[tokio::test]
+async fn codex_finishes_turns_without_its_key() {
+    a_turn_finishes_with_the_key_outside_and_survives_a_suspend("codex").await;
+}
+
+#[tokio::test]
+async fn a_session_with_no_way_to_a_model_fails_at_once() {
+    let World { host, .. } = start(Router::new(), "");
+    let sandbox = host.create_sandbox(json!({"env": {"ANTHROPIC_API_KEY": "made-up"}})).await;
+    for agent in ["claude", "codex"] {
+        sandbox.post("/v1/sessions/s", json!({ "agent": agent })).await.problem(400, "`agents`");
+    }
+    sandbox.create_session("s", json!({"agent": "mock"})).await;
+}
+
+#[tokio::test]
+async fn subscription_logins_are_refreshed_outside_and_stay_valid_for_the_user() {
+    // A refresh token works once.
+    let refresh = |expected: &'static str| {
+        let spent = Arc::new(AtomicBool::new(false));
+        post(async move |Json(form): Json<Value>| {
+            match form["refresh_token"] == expected && !spent.swap(true, SeqCst) {
+                true => Ok(Json(
+                    json!({"access_token": real_agents::KEY, "refresh_token": "refresh-next", "expires_in": 3600}),
+                )),
+                false => Err(StatusCode::BAD_REQUEST),
+            }
+        })
+    };
+    let model = corral_model::router();
+    let chatgpt = async move |request: Request| {
+        let (mut head, body) = request.into_parts();
+        let mut body = axum::body::to_bytes(body, usize::MAX).await.unwrap().to_vec();
+        if head.headers.remove("content-encoding").is_some() {
+            let decoder = ruzstd::decoding::StreamingDecoder::new(&body[..]).unwrap();
+            body = std::io::read_to_string(decoder).unwrap().into();
+        }
+        head.uri = "/v1/responses".parse().unwrap();
+        tower::ServiceExt::oneshot(model, Request::from_parts(head, axum::body::Body::from(body))).await
+    };
+    let account = json!({"id": ACCOUNT, "workspace_backend_origin": "https://chatgpt.com", "account_routing_override": "NO_CONSTRAINT"});
+    let routes = corral_model::router()
+        .route("/backend-api/wham/accounts/check", axum::routing::get(Json(json!({ "accounts": [account] }))))
+        .route("/backend-api/codex/responses", axum::routing::any(chatgpt))
+        .route("/v1/oauth/token", refresh("refresh-claude"))
+        .route("/oauth/token", refresh("refresh-codex"));
+    let source =
+        |agent| format!("[secret_sources.{agent}]\ntype = \"{agent}-login\"\npath = \"~/{agent}.json\"\n");
+    let World { host, upstream } = start(routes, &(source("claude") + &source("codex")));
+
+    let claude = json!({"claudeAiOauth": {"accessToken": "expired", "refreshToken": "refresh-claude", "expiresAt": 1}});
+    // Its claims are {"exp":1}.
+    let codex = json!({"tokens": {"access_token": "e30.eyJleHAiOjF9.x", "refresh_token": "refresh-codex", "account_id": ACCOUNT}});
+    for (agent, mut login, rotated) in
+        [("claude", claude, "/claudeAiOauth/refreshToken"), ("codex", codex, "/tokens/refresh_token")]
+    {
+        let path = host.setup.home().join(format!("{agent}.json"));
+        login["other"] = "kept".into();
+        fs::write(&path, login.to_string()).unwrap();
+        chown(&path, Some(1234), Some(1234)).unwrap();
+        put_secret(&host, agent, json!({ "source": agent })).await.expect(200);
+        let sandbox = host.create_sandbox(json!({"agents": {agent: agent}})).await;
+        let mut session = sandbox.create_session("s", json!({ "agent": agent })).await;
+        assert_eq!(session.turn("hello").await, "Echo: hello");
+        assert_eq!(session.events().await.iter().find(|event| event["type"] == "error"), None);
+
+        let saved: Value = serde_json::from_slice(&fs::read(&path).unwrap()).unwrap();
+        assert_eq!(
+            (saved.pointer(rotated).unwrap(), &saved["other"]),
+            (&json!("refresh-next"), &json!("kept"))
+        );
+        assert_eq!(fs::metadata(&path).map(|file| (file.uid(), file.mode() & 0o777)).unwrap(), (1234, 0o600));
+        sandbox.suspend().await;
+    }
+    let call = |path: &str| upstream.seen().into_iter().rfind(|it| it.path == path).unwrap();
+    assert_eq!(call("/v1/messages").header("authorization"), format!("Bearer {}", real_agents::KEY));
+    assert_eq!(call("/backend-api/codex/responses").header("chatgpt-account-id"), ACCOUNT);
+    for secret in [real_agents::KEY, "refresh-next", "refresh-claude", "refresh-codex"] {
+        assert_nowhere(&host.setup.data(), secret);
+    }
+}
