@@ -4,6 +4,7 @@
 //! A suite is a module that turns [`Options`] into [`report::Row`]s.
 
 mod agent;
+mod gateway;
 mod http;
 mod report;
 mod server;
@@ -17,6 +18,11 @@ use clap::{Args, Parser};
 enum Task {
     /// `corral server` beside sandbox-agent.
     Server(Options),
+    /// The gateway beside mitmproxy.
+    Gateway(Options),
+    /// The client of the gateway's suite.
+    #[command(hide = true)]
+    Load(gateway::load::Load),
     /// The ACP agent that both servers run.
     #[command(hide = true)]
     Agent,
@@ -48,6 +54,10 @@ fn main() -> Result<()> {
     let runtime = || tokio::runtime::Builder::new_current_thread().enable_all().build();
     let (suite, baseline, rows, options) = match Task::parse() {
         Task::Agent => return agent::serve(),
+        Task::Load(load) => return runtime()?.block_on(load.run()).map(|figure| println!("{figure}")),
+        Task::Gateway(options) => {
+            ("gateway", gateway::BASELINE, runtime()?.block_on(gateway::run(&options))?, options)
+        }
         Task::Server(options) => {
             ("server", server::BASELINE, runtime()?.block_on(server::run(&options))?, options)
         }

@@ -1,0 +1,90 @@
+//! The gateway beside mitmproxy, each opening TLS and swapping a secret.
+
+pub mod load;
+mod rig;
+mod upstream;
+
+use std::time::Duration;
+
+use anyhow::{Result, ensure};
+use tokio::time::sleep;
+
+use self::rig::{Rig, Way};
+use crate::{
+    Options,
+    report::{Row, Target, interleaved},
+};
+
+pub const BASELINE: &str = "mitmproxy 11.0.2";
+const MEASURES: [&str; 4] = ["rate", "latency", "bulk", "streams"];
+
+pub async fn run(options: &Options) -> Result<Vec<Row>> {
+    ensure!(options.only.iter().all(|name| MEASURES.contains(&name.as_str())), "--only takes {MEASURES:?}");
+    let mut rows = Vec::new();
+    for measure in MEASURES.into_iter().filter(|measure| options.wants(measure)) {
+        eprintln!("measuring: {measure}");
+        let rig = Rig::start(options).await?;
+        let row = match measure {
+            "rate" => rate(&rig).await,
+            "latency" => latency(&rig).await,
+            "bulk" => bulk(&rig).await,
+            _ => streams(&rig).await,
+        };
+        rig.stop().await?;
+        rows.push(row?);
+    }
+    Ok(rows)
+}
+
+#[expect(deprecated, reason = "ring has no post-quantum key exchange, but it is what Corral uses")]
+fn provider() -> std::sync::Arc<rustls::crypto::CryptoProvider> {
+    rustls::crypto::ring::default_provider().into()
+}
+
+async fn rate(rig: &Rig) -> Result<Row> {
+    let sample = async |side: usize| rig.load([Way::Corral, Way::Peer][side], "rate").await;
+    let medians = interleaved(3, sample).await?;
+    Ok(Row::new("Requests a second, on 32 connections", "/s", medians, Target::RatioAtLeast(10.0)))
+}
+
+async fn latency(rig: &Rig) -> Result<Row> {
+    let sample = async |side: usize| {
+        Ok(rig.load([Way::Corral, Way::Peer][side], "latency").await?
+            - rig.load(Way::Direct, "latency").await?)
+    };
+    Ok(Row::new("Latency added to a request", "µs", interleaved(3, sample).await?, Target::RatioAtMost(0.3)))
+}
+
+async fn bulk(rig: &Rig) -> Result<Row> {
+    let sample = async |side: usize| rig.load([Way::Corral, Way::Direct][side], "bulk").await;
+    let row = Row::new(
+        "Downloading 1 GB, scrubbed",
+        "MB/s",
+        interleaved(7, sample).await?,
+        Target::RatioAtLeast(0.4),
+    );
+    let peer = rig.load(Way::Peer, "bulk").await?;
+    Ok(Row { remark: format!("with no proxy (mitmproxy: {peer:.0} MB/s)"), ..row })
+}
+
+/// Memory is read twice while the streams flow: once they have settled, and just before they end.
+async fn streams(rig: &Rig) -> Result<Row> {
+    const SETTLE: Duration = Duration::from_secs(5);
+    let idle = rig.host_memory_mb()?;
+    let watch = async {
+        sleep(SETTLE).await;
+        let settled = rig.host_memory_mb()?;
+        sleep(load::STREAMING - SETTLE).await;
+        Ok((settled, rig.host_memory_mb()?))
+    };
+    let (carried, (settled, late)) = tokio::try_join!(rig.load(Way::Corral, "streams"), watch)?;
+    let each = (late - idle) * 1000.0 / load::STREAMS as f64;
+    Ok(Row {
+        measure: format!("Memory growth while 1,000 open streams ({each:.0} kB each) carry {carried:.0} MB"),
+        unit: "MB",
+        corral: late - settled,
+        baseline: None,
+        target: Target::Under(5.0),
+        remark: String::new(),
+    })
+}
