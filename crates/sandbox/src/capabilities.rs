@@ -43,7 +43,7 @@ pub struct Capabilities {
     /// Starting sandboxes at all.
     pub sandboxes: Result<(), Missing>,
     /// Suspending to disk and checkpointing memory. Until [`probe`](crate::Runtime::probe) has run,
-    /// this only says that the programs are there.
+    /// as it does after the first failed suspend, this only says that the programs are there.
     pub memory_snapshots: Result<(), Missing>,
     /// A user apart from root inside a sandbox.
     pub separate_user: Result<(), Missing>,

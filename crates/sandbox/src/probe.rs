@@ -1,10 +1,14 @@
 //! Finds out what works by doing it. CRIU in particular can pass its own check and fail every dump.
 
-use std::time::{Duration, Instant};
+use std::{
+    sync::Arc,
+    time::{Duration, Instant},
+};
 
 use crate::{
     Base, Error, Id, ImageSource, Limits, Memory, Missing, Result, Runtime, Sandbox, State,
     capabilities::{self, RUN_SETUP},
+    runtime::Shared,
     sandbox,
 };
 
@@ -46,7 +50,41 @@ impl Steps {
     }
 }
 
+/// Probes, and corrects the capabilities.
 pub(crate) async fn run(runtime: &Runtime) -> Vec<ProbeStep> {
+    let mut probed = runtime.shared.probed.lock().await;
+    *probed = true;
+    let Findings { steps, sandboxes, memory_snapshots } = examine(runtime).await;
+    runtime
+        .shared
+        .capabilities(|known| (known.sandboxes, known.memory_snapshots) = (sandboxes, memory_snapshots));
+    steps
+}
+
+/// A dump can fail because of what one sandbox does, or because CRIU does not work here at all. The first
+/// failure is worth a probe to tell which; a host that never fails pays for none.
+pub(crate) async fn learn_from_dump(shared: &Arc<Shared>, error: Option<&Error>) {
+    let found = match (error, shared.probed.try_lock()) {
+        (None, _) => Ok(()),
+        (Some(Error::DumpFailed(_)), Ok(mut probed)) if !*probed => {
+            *probed = true;
+            match examine(&Runtime { shared: shared.clone() }).await {
+                Findings { sandboxes: Ok(()), memory_snapshots, .. } => memory_snapshots,
+                _ => return,
+            }
+        }
+        _ => return,
+    };
+    shared.capabilities(|known| known.memory_snapshots = found);
+}
+
+struct Findings {
+    steps: Vec<ProbeStep>,
+    sandboxes: Result<(), Missing>,
+    memory_snapshots: Result<(), Missing>,
+}
+
+async fn examine(runtime: &Runtime) -> Findings {
     let sandbox = runtime.sandbox(&Id::new(ID).expect("a valid id"));
     let mut steps = Steps(Vec::new());
     let _ = clean_up(runtime, &sandbox).await;
@@ -56,10 +94,7 @@ pub(crate) async fn run(runtime: &Runtime) -> Vec<ProbeStep> {
         Err(missing) => Err(missing.clone()),
     };
     let _ = steps.run("delete the sandbox", "Check the data folder.", clean_up(runtime, &sandbox)).await;
-    runtime
-        .shared
-        .capabilities(|known| (known.sandboxes, known.memory_snapshots) = (sandboxes, memory_snapshots));
-    steps.0
+    Findings { steps: steps.0, sandboxes, memory_snapshots }
 }
 
 async fn files(runtime: &Runtime, sandbox: &Sandbox, steps: &mut Steps) -> Result<(), Missing> {
@@ -90,7 +125,7 @@ async fn memory(runtime: &Runtime, sandbox: &Sandbox, steps: &mut Steps) -> Resu
     let remedy = format!("{RUN_SETUP} It installs a CRIU that works on current kernels.");
     let possible = runtime.run(|shared| Ok(capabilities::memory_snapshots(shared))).await;
     steps.require("save its memory", possible.unwrap_or(Ok(())))?;
-    steps.run("save its memory", &remedy, sandbox.suspend()).await?;
+    steps.run("save its memory", &remedy, sandbox.suspend_quietly()).await?;
     let resume = async {
         sandbox.resume().await?;
         expect_running(sandbox).await

@@ -42,6 +42,8 @@ pub(crate) struct Shared {
     pub watches: sandbox::Watches,
     pub images: image::Builds,
     pub tokio: tokio::runtime::Handle,
+    /// Whether a probe has run. Probes take turns, as they share an id.
+    pub probed: tokio::sync::Mutex<bool>,
     program: Option<PathBuf>,
     capabilities: Mutex<Option<Capabilities>>,
 }
@@ -65,6 +67,7 @@ impl Shared {
             binder: Binder::new(users),
             watches: Default::default(),
             images: Default::default(),
+            probed: Default::default(),
             capabilities: Mutex::default(),
             store,
             settings,

@@ -82,7 +82,7 @@ impl Spec<'_> {
         // gVisor has a /proc and system calls of its own.
         if self.kind == RuntimeKind::Runc {
             linux["seccomp"] = super::seccomp::profile();
-            linux["sysctl"] = json!({"net.ipv4.ip_unprivileged_port_start": "0"});
+
             // The rest of /proc and /sys answers only to the host's root.
             linux["maskedPaths"] = json!(["/proc/keys", "/proc/timer_list", "/proc/sched_debug"]);
         }

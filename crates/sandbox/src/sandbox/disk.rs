@@ -1,6 +1,6 @@
 //! The disk limit, which is polled.
 //!
-//! A loop file would make it hard, but commits there are two to five times slower, and quotas need a
+//! A loop file would make it hard, but commits there are up to five times slower, and quotas need a
 //! file system that was made for them. Over its limit, a sandbox's processes get a file size limit of
 //! zero. That acts much like a full disk: writes fail, while reading and deleting work.
 

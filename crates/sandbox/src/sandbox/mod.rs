@@ -23,6 +23,7 @@ use self::{record::Paths, recover::Locked, run::Run};
 use crate::{
     Error, Id, Image, Limits, Mount, Result, Snapshot,
     error::Step,
+    probe,
     runtime::{Shared, blocking},
 };
 
@@ -150,6 +151,12 @@ impl Sandbox {
     ///
     /// After [`Error::DumpFailed`] or [`Error::Unsupported`] the sandbox is running or frozen as before.
     pub async fn suspend(&self) -> Result<()> {
+        let result = self.suspend_quietly().await;
+        probe::learn_from_dump(&self.shared, result.as_ref().err()).await;
+        result
+    }
+
+    pub(crate) async fn suspend_quietly(&self) -> Result<()> {
         self.locked(|sandbox| sandbox.suspend()).await
     }
 
