@@ -5,11 +5,13 @@ mod client;
 mod config;
 mod credentials;
 mod data_dir;
+mod doctor;
 mod install_agent;
 mod network;
 mod output;
 mod remote;
 mod service;
+mod setup;
 mod turn;
 
 use std::{io, process::ExitCode};
@@ -34,6 +36,10 @@ enum Cli {
     /// Find your agents' keys
     #[command(subcommand)]
     Credentials(credentials::Command),
+    /// Install runc, CRIU and the host as a service; needs root
+    Setup(setup::Args),
+    /// Find out what sandboxes can do on this machine, by trying it
+    Doctor(doctor::Args),
     /// Print a script that completes commands in your shell
     Completions { shell: clap_complete::Shell },
     /// The `mock` agent's program
@@ -53,6 +59,8 @@ fn main() -> ExitCode {
         Cli::Secret(args) => block_on(network::secret::run(args)),
         Cli::InstallAgent(args) => block_on(install_agent::run(args)),
         Cli::Credentials(command) => credentials::run(command),
+        Cli::Setup(args) => setup::run(args),
+        Cli::Doctor(args) => doctor::run(args),
         Cli::Completions { shell } => completions(shell),
         Cli::MockAgent => {
             corral_mock::run();

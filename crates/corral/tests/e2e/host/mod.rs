@@ -2,7 +2,10 @@
 
 mod agents;
 mod basics;
+mod doctor;
+mod images;
 mod isolation;
+mod machines;
 mod recovery;
 mod snapshots;
 mod suspend;
