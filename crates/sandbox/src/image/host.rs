@@ -95,7 +95,9 @@ fn copy(rootfs: &Rootfs, path: &Path, shipped: &HashMap<PathBuf, String>) -> io:
     let meta = Meta::root(source.mode() & 0o755);
     let listed =
         |list: &str| list.split_whitespace().any(|prefix| path.to_string_lossy().starts_with(prefix));
-    if source.mode() & 0o004 == 0 {
+    // Backups and checksums are a third of dpkg's database, and installing needs neither.
+    let needless = [".md5sums", "-old"].iter().any(|end| path.to_string_lossy().ends_with(end));
+    if source.mode() & 0o004 == 0 || needless {
         Ok(())
     } else if source.is_dir() {
         // Other folders appear with their first file, so that not even their names are given away.

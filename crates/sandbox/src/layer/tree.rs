@@ -8,7 +8,7 @@ use std::{
         fd::{AsFd, BorrowedFd, OwnedFd},
         unix::ffi::OsStrExt,
     },
-    path::{Component, Path},
+    path::{Component, Path, PathBuf},
 };
 
 use rustix::{
@@ -145,8 +145,8 @@ impl Node {
     }
 }
 
-/// The bytes that a folder takes, while a sandbox may be changing it.
-pub fn disk_usage(dir: &Path) -> io::Result<u64> {
+/// The bytes that some folders take, while a sandbox may be changing them.
+pub fn disk_usage(dirs: &[PathBuf]) -> io::Result<u64> {
     fn walk(dir: OwnedFd, depth: usize, linked: &mut HashSet<u64>) -> io::Result<u64> {
         let mut total = 0;
         for_each_entry(dir, depth, |dir, name, stat| {
@@ -163,7 +163,11 @@ pub fn disk_usage(dir: &Path) -> io::Result<u64> {
         })?;
         Ok(total)
     }
-    open_dir(rustix::fs::CWD, dir).if_found()?.map_or(Ok(0), |dir| walk(dir, 0, &mut HashSet::new()))
+    let mut linked = HashSet::new();
+    let sizes = dirs
+        .iter()
+        .map(|dir| open_dir(rustix::fs::CWD, dir).if_found()?.map_or(Ok(0), |dir| walk(dir, 0, &mut linked)));
+    sizes.sum()
 }
 
 pub fn ctime_ns(stat: &Stat) -> i64 {

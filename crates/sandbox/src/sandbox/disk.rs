@@ -48,8 +48,9 @@ pub fn poll(shared: &Shared, paths: &Paths) -> Result<Disk> {
     }
 
     let generation = paths.generation(&record);
-    let dirs = [generation.0.join("upper"), paths.control()];
-    let (bytes, too_deep) = match dirs.iter().map(|dir| layer::disk_usage(dir)).sum::<io::Result<u64>>() {
+    // A file can live on in overlayfs's index, with no name in the upper folder.
+    let dirs = [generation.0.join("upper"), generation.0.join("work"), paths.control()];
+    let (bytes, too_deep) = match layer::disk_usage(&dirs) {
         // What cannot be measured could hide any amount.
         Err(error) if error.kind() == io::ErrorKind::InvalidFilename => (limit, true),
         bytes => (bytes.step(step)?, false),

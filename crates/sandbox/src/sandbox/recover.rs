@@ -166,12 +166,7 @@ impl<'a> Locked<'a> {
         let Some(run) = &mut self.run else {
             return self.cannot(if frozen { "be frozen" } else { "be thawed" });
         };
-        if run.frozen != frozen {
-            run.apply_frozen(frozen)?;
-            run.frozen = frozen;
-            run.save(self.paths)?;
-        }
-        Ok(())
+        run.set_frozen(self.paths, frozen)
     }
 
     /// Runs `work` while none of the sandbox's processes do.

@@ -16,6 +16,8 @@ use crate::{
 };
 
 const RECORD: &str = "run.json";
+/// An empty file, since freezing is what is left when the disk is too full for a dump.
+const FROZEN: &str = "frozen";
 /// A process that waits for a slow disk can be neither frozen nor killed until that answers.
 const FREEZE_TIMEOUT: Duration = Duration::from_secs(30);
 const KILL_TIMEOUT: Duration = Duration::from_secs(300);
@@ -30,6 +32,7 @@ pub struct Run {
     /// `None` until the launch has ended.
     pub init: Option<Process>,
     /// Whether the caller froze it. Any other freeze belongs to a call in progress.
+    #[serde(skip)]
     pub frozen: bool,
 }
 
@@ -51,7 +54,9 @@ impl Run {
 
     fn read(live: &Path) -> Result<Option<Self>> {
         match durable::read::<Self>(&live.join(RECORD)) {
-            Ok(run) => Ok(run.filter(|run| run.boot == *BOOT)),
+            Ok(run) => Ok(run
+                .filter(|run| run.boot == *BOOT)
+                .map(|run| Self { frozen: live.join(FROZEN).exists(), ..run })),
             // Only a power cut tears it.
             Err(Error::Io { source, .. }) if source.raw_os_error().is_none() => Ok(None),
             Err(error) => Err(error),
@@ -60,6 +65,20 @@ impl Run {
 
     pub fn save(&self, paths: &Paths) -> Result<()> {
         durable::write_unsynced(&paths.live.join(RECORD), self)
+    }
+
+    /// Freezes or thaws it for the caller.
+    pub fn set_frozen(&mut self, paths: &Paths, frozen: bool) -> Result<()> {
+        if self.frozen != frozen {
+            self.apply_frozen(frozen)?;
+            let mark = paths.live.join(FROZEN);
+            if let Err(error) = if frozen { fs::write(mark, "") } else { fs::remove_file(mark) } {
+                self.apply_frozen(self.frozen)?;
+                return Err(error).step("record whether the sandbox is frozen");
+            }
+            self.frozen = frozen;
+        }
+        Ok(())
     }
 
     pub fn is_alive(&self) -> Result<bool> {

@@ -133,20 +133,24 @@ async fn when_a_mapped_program_of_the_host_changed_the_files_come_back_without_m
 #[test]
 fn a_disk_that_fills_during_a_dump_leaves_the_sandbox_alive() {
     let dir = tempfile::tempdir_in("/var/tmp").unwrap();
-    let script = r#"truncate -s 300M disk; mkfs.ext4 -qm0 disk; mkdir data; mount -o loop disk data; exec "$0" data "$1""#;
+    let script = r#"truncate -s 150M disk; mkfs.ext4 -qm0 disk; mkdir data; mount -o loop disk data; exec "$0" data "$1""#;
     let mut command = Command::new("unshare");
     command
         .args(["--mount", "sh", "-ec", script])
         .args(["drive", "tiny_init"].map(example))
         .current_dir(&dir);
     let mut host = Driver::spawn(&mut command);
-    host.call("create a ;; start a ;; sh a head -c 320M /dev/urandom > /dev/shm/big");
+    host.call("create a ;; start a ;; sh a head -c 160M /dev/urandom > /dev/shm/big");
     let refusal = host.try_call("suspend a");
-    let after =
-        ["state a", "sh a rm /dev/shm/big", "suspend a", "resume a"].map(|command| host.try_call(command));
+    let fill = "sh a cat /dev/zero > big; while echo > small$((i += 1)); do :; done";
+    let free = "sh a rm /dev/shm/big big small*";
+    let after = ["state a", fill, "freeze a", "state a", "thaw a", free, "suspend a", "resume a"]
+        .map(|command| host.try_call(command));
     host.call("destroy a");
     assert!(refusal.as_ref().unwrap_err().contains("disk is full"), "{refusal:?}");
-    assert_eq!(after.map(Result::unwrap), ["running", "", "", ""]);
+    let [before, filled, _, when_full, ..] = after.map(Result::unwrap);
+    assert!(filled.contains("No space left"), "{filled}");
+    assert_eq!([before, when_full], ["running", "frozen"]);
 }
 
 #[tokio::test]
