@@ -6,6 +6,7 @@ mod doctor;
 mod images;
 mod isolation;
 mod machines;
+mod previews;
 mod recovery;
 mod snapshots;
 mod suspend;
