@@ -125,6 +125,12 @@ impl Store {
         durable::remove_untrusted(&bin).map(|()| true)
     }
 
+    /// Moves a folder to where the next collection removes it, unless the caller does first.
+    pub fn set_aside(&self, path: &Path) -> std::io::Result<PathBuf> {
+        let bin = self.path(Area::Scratch, &Id::random());
+        fs::rename(path, &bin).map(|()| bin)
+    }
+
     /// Removes scratch folders without an owner, and layers that `used` does not name. Returns how
     /// many layers went.
     pub fn collect(&self, used: impl FnOnce() -> Result<HashSet<Id>>) -> Result<usize> {

@@ -3,10 +3,7 @@
 //! CRIU never ends the processes. They stay frozen until their image is on disk, so a failure or a crash
 //! at any earlier point leaves the sandbox alive.
 
-use std::{
-    fs,
-    path::{Path, PathBuf},
-};
+use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
 
@@ -93,7 +90,10 @@ impl Locked<'_> {
             durable::rename(&memory, &spent).step("mark the memory image as used")?;
             oci.restore(&spent, script, output)
         });
-        let _ = fs::remove_dir_all(&spent);
+        // Freeing the image's blocks can take a third as long as restoring it, so nobody waits for that.
+        if let Ok(bin) = self.shared.store.set_aside(&spent) {
+            self.shared.tokio.spawn_blocking(move || durable::remove_dir(&bin));
+        }
         match restored {
             Err(error) if !memory.exists() && !matches!(error, Error::MemoryLost(_)) => {
                 Err(Error::MemoryLost(error.to_string()))
