@@ -35,7 +35,7 @@ use tokio::{
     io::{AsyncReadExt, AsyncWriteExt},
     net::{TcpStream, UnixListener, UnixStream},
 };
-use tokio_util::sync::CancellationToken;
+use tokio_util::{sync::CancellationToken, task::TaskTracker};
 use tower::ServiceExt;
 pub(crate) use uplink::Uplink;
 pub use vet::vet;
@@ -46,12 +46,16 @@ use crate::sessions::{Ledger, Sessions};
 
 /// How long a quiesce waits for a pause in the events. What is left goes over after the resume.
 const HAND_OVER: Duration = Duration::from_millis(200);
+/// How long the ledger's connection waits to be the last one that closes.
+const LAST_OUT: Duration = Duration::from_millis(500);
 
 #[derive(Default)]
 struct Guest {
     uplink: Arc<Uplink>,
     parking: Arc<Parking>,
     wal_pins: WalPins,
+    /// The connections other than the ledger's.
+    connections: TaskTracker,
     /// Made at the first hello.
     api: OnceLock<(Sessions, Router)>,
 }
@@ -59,6 +63,7 @@ struct Guest {
 /// Serves the host for as long as the sandbox lives.
 pub async fn serve(listener: UnixListener) -> ! {
     let guest = Arc::new(Guest::default());
+    guest.connections.close();
     let router = Router::new()
         .route(wire::HELLO_PATH, post(hello))
         .route(wire::QUIESCE_PATH, post(quiesce))
@@ -85,12 +90,20 @@ fn is_from_outside(stream: &UnixStream) -> bool {
 }
 
 async fn attend(mut stream: UnixStream, guest: Arc<Guest>, router: Router) -> io::Result<()> {
+    let counted = guest.connections.token();
     match stream.read_u8().await? {
         byte if byte == Channel::Http as u8 => {
             corral_http::serve_connection(stream, router, CancellationToken::new()).await;
             Ok(())
         }
-        byte if byte == Channel::Ledger as u8 => guest.uplink.carry(stream).await,
+        byte if byte == Channel::Ledger as u8 => {
+            drop(counted);
+            let carried = guest.uplink.carry(&mut stream).await;
+            // The host dumps once this one is closed. It closes the others first, but they can end
+            // later: a child that it has just forked holds them until its `execve`.
+            let _ = tokio::time::timeout(LAST_OUT, guest.connections.wait()).await;
+            carried
+        }
         byte if byte == Channel::Tunnel as u8 => tunnel(stream).await,
         _ => Ok(()),
     }

@@ -59,7 +59,7 @@ impl Uplink {
     }
 
     /// Carries calls over `stream` until the host closes it.
-    pub async fn carry(&self, mut stream: UnixStream) -> io::Result<()> {
+    pub async fn carry(&self, stream: &mut UnixStream) -> io::Result<()> {
         let (reader, writer) = stream.split();
         let send = async {
             let (mut frames, mut waiting, mut next) =
