@@ -2,9 +2,11 @@
 
 use std::convert::Infallible;
 use std::net::SocketAddr;
-use std::time::Duration;
+use std::path::Path;
+use std::process::Child;
+use std::time::{Duration, Instant};
 
-use anyhow::{Context, Result, bail};
+use anyhow::{Context, Result, bail, ensure};
 use bytes::Bytes;
 use http_body_util::{BodyExt, Full, combinators::UnsyncBoxBody};
 use hyper::{Request, body::Incoming, client::conn::http1};
@@ -29,6 +31,23 @@ impl Connection {
         let (sender, connection) = http1::handshake(TokioIo::new(stream)).await?;
         tokio::spawn(connection);
         Ok(Self { sender, address })
+    }
+
+    /// Connects the moment that a starting `server` listens. If it never does, the error quotes its `log`.
+    pub async fn once_listening(address: SocketAddr, server: &mut Child, log: &Path) -> Result<Self> {
+        let started = Instant::now();
+        loop {
+            if let Ok(connection) = Self::open(address).await {
+                return Ok(connection);
+            }
+            ensure!(
+                server.try_wait()?.is_none() && started.elapsed() < PATIENCE,
+                "the server did not start: {}",
+                std::fs::read_to_string(log).unwrap_or_default()
+            );
+            // The runtime's timer only has whole milliseconds.
+            std::thread::sleep(Duration::from_micros(50));
+        }
     }
 
     /// Returns the body of a successful answer, unread.

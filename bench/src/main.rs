@@ -7,6 +7,7 @@ mod agent;
 mod gateway;
 mod http;
 mod report;
+mod sandbox;
 mod server;
 
 use std::path::PathBuf;
@@ -23,6 +24,8 @@ enum Task {
     /// The client of the gateway's suite.
     #[command(hide = true)]
     Load(gateway::load::Load),
+    /// `corral host` beside bare runc and CRIU.
+    Sandbox(Options),
     /// The ACP agent that both servers run.
     #[command(hide = true)]
     Agent,
@@ -42,16 +45,26 @@ struct Options {
     /// Take only these measures, and leave the page alone.
     #[arg(long, value_delimiter = ',')]
     only: Vec<String>,
+    /// In the sandbox suite, take a tenth of each count, and leave the page alone.
+    #[arg(long)]
+    quick: bool,
 }
 
 impl Options {
     fn wants(&self, measure: &str) -> bool {
         self.only.is_empty() || self.only.iter().any(|name| name == measure)
     }
+
+    fn count(&self, full: usize) -> usize {
+        if self.quick { full.div_ceil(10) } else { full }
+    }
+}
+
+fn runtime() -> std::io::Result<tokio::runtime::Runtime> {
+    tokio::runtime::Builder::new_current_thread().enable_all().build()
 }
 
 fn main() -> Result<()> {
-    let runtime = || tokio::runtime::Builder::new_current_thread().enable_all().build();
     let (suite, baseline, rows, options) = match Task::parse() {
         Task::Agent => return agent::serve(),
         Task::Load(load) => return runtime()?.block_on(load.run()).map(|figure| println!("{figure}")),
@@ -61,11 +74,14 @@ fn main() -> Result<()> {
         Task::Server(options) => {
             ("server", server::BASELINE, runtime()?.block_on(server::run(&options))?, options)
         }
+        Task::Sandbox(options) => {
+            ("sandbox", sandbox::BASELINE, runtime()?.block_on(sandbox::run(&options))?, options)
+        }
     };
     let table = report::table(baseline, &rows)?;
     println!("{table}");
     match options.page {
-        Some(page) if options.only.is_empty() => report::publish(&page, suite, &table),
+        Some(page) if options.only.is_empty() && !options.quick => report::publish(&page, suite, &table),
         _ => Ok(()),
     }
 }

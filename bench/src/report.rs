@@ -3,12 +3,16 @@
 use std::{fmt::Write, fs, path::Path};
 
 use anyhow::{Context, Result};
+use tokio::time::Instant;
 
 pub enum Target {
     RatioAtMost(f64),
     RatioAtLeast(f64),
     /// For Corral's own figure.
     Under(f64),
+    AtMost(f64),
+    /// The row only informs.
+    None,
 }
 
 pub struct Row {
@@ -33,6 +37,19 @@ impl Row {
             remark: String::new(),
         }
     }
+
+    /// A figure that has no baseline.
+    pub fn alone(measure: &str, unit: &'static str, corral: f64, target: Target) -> Self {
+        Self { baseline: None, ..Self::new(measure, unit, [corral, 0.0], target) }
+    }
+
+    pub fn remark(self, remark: &str) -> Self {
+        Self { remark: remark.into(), ..self }
+    }
+}
+
+pub fn millis(since: Instant) -> f64 {
+    since.elapsed().as_secs_f64() * 1e3
 }
 
 pub fn median(mut samples: Vec<f64>) -> f64 {
@@ -46,14 +63,24 @@ pub async fn interleaved(
     rounds: usize,
     mut sample: impl AsyncFnMut(usize) -> Result<f64>,
 ) -> Result<[f64; 2]> {
-    let mut samples = [Vec::new(), Vec::new()];
+    let [medians] = interleaved_each(rounds, async |side| Ok([sample(side).await?])).await?;
+    Ok(medians)
+}
+
+/// Like [`interleaved`], where one sample gives several figures.
+pub async fn interleaved_each<const N: usize>(
+    rounds: usize,
+    mut sample: impl AsyncFnMut(usize) -> Result<[f64; N]>,
+) -> Result<[[f64; 2]; N]> {
+    let mut samples = std::array::from_fn(|_| [Vec::new(), Vec::new()]);
     for round in 0..=rounds {
         for side in [round % 2, 1 - round % 2] {
-            let value = sample(side).await?;
-            samples[side].extend((round > 0).then_some(value));
+            for (figure, value) in samples.iter_mut().zip(sample(side).await?) {
+                figure[side].extend((round > 0).then_some(value));
+            }
         }
     }
-    Ok(samples.map(median))
+    Ok(samples.map(|figure| figure.map(median)))
 }
 
 pub fn table(baseline: &str, rows: &[Row]) -> Result<String> {
@@ -70,6 +97,14 @@ pub fn table(baseline: &str, rows: &[Row]) -> Result<String> {
                 (format!("at least {limit}"), ratio.is_some_and(|ratio| ratio >= limit))
             }
             Target::Under(limit) => (format!("under {limit} {}", row.unit), row.corral < limit),
+            Target::AtMost(0.0) => ("none".into(), row.corral == 0.0),
+            Target::AtMost(limit) => (format!("at most {limit} {}", row.unit), row.corral <= limit),
+            Target::None => (String::new(), true),
+        };
+        let met = match (&row.target, met) {
+            (Target::None, _) => "",
+            (_, true) => "yes",
+            (_, false) => "**no**",
         };
         let base = row.baseline.map(|value| figure(value, row.unit)).unwrap_or_default();
         let cells = [
@@ -78,7 +113,7 @@ pub fn table(baseline: &str, rows: &[Row]) -> Result<String> {
             format!("{base} {}", row.remark).trim().to_owned(),
             ratio.map(|ratio| format!("{ratio:.2}")).unwrap_or_default(),
             target,
-            if met { "yes" } else { "**no**" }.to_owned(),
+            met.to_owned(),
         ];
         writeln!(table, "| {} |", cells.join(" | "))?;
     }
@@ -87,7 +122,7 @@ pub fn table(baseline: &str, rows: &[Row]) -> Result<String> {
 }
 
 fn figure(value: f64, unit: &str) -> String {
-    let decimals = [100.0, 10.0].iter().filter(|limit| value < **limit).count();
+    let decimals = [100.0, 10.0].iter().filter(|limit| value != 0.0 && value < **limit).count();
     format!("{value:.decimals$} {unit}")
 }
 

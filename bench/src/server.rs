@@ -16,7 +16,7 @@ use tokio::time::{Instant, sleep};
 use self::side::{Agent, SIDES, Server, Side};
 use crate::{
     Options, http,
-    report::{Row, Target, interleaved},
+    report::{Row, Target, interleaved, millis},
 };
 
 pub const BASELINE: &str = "sandbox-agent 0.4.2";
@@ -43,10 +43,6 @@ pub async fn run(options: &Options) -> Result<Vec<Row>> {
         }
     }
     Ok(rows)
-}
-
-fn millis(since: Instant) -> f64 {
-    since.elapsed().as_secs_f64() * 1e3
 }
 
 async fn both(options: &Options) -> Result<[Server; 2]> {
@@ -134,11 +130,7 @@ async fn ready(options: &Options, agent: Agent, name: &str) -> Result<Row> {
         server.create_session("timed").await?;
         Ok(millis(started))
     };
-    let row = Row::new(
-        &format!("{name}, create to ready"),
-        "ms",
-        interleaved(7, sample).await?,
-        Target::RatioAtMost(0.35),
-    );
-    Ok(Row { remark: "with the ACP adapter".into(), ..row })
+    let medians = interleaved(7, sample).await?;
+    Ok(Row::new(&format!("{name}, create to ready"), "ms", medians, Target::RatioAtMost(0.35))
+        .remark("with the ACP adapter"))
 }

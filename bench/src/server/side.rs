@@ -16,10 +16,10 @@ use serde_json::{Value, json};
 use tempfile::TempDir;
 use tokio::time::{Instant, sleep};
 
-use super::millis;
 use crate::{
     Options,
     http::{Connection, TOKEN},
+    report::millis,
 };
 
 #[derive(Clone, Copy, PartialEq)]
@@ -78,19 +78,7 @@ impl Server {
 
         let started = Instant::now();
         let mut process = Process(command.spawn().context("cannot start the server")?);
-        let mut http = loop {
-            if let Ok(connection) = Connection::open(address).await {
-                break connection;
-            }
-            let log = || fs::read_to_string(home.path().join("log")).unwrap_or_default();
-            ensure!(
-                process.0.try_wait()?.is_none() && millis(started) < 10e3,
-                "the server did not start: {}",
-                log()
-            );
-            // The runtime's timer only has whole milliseconds.
-            std::thread::sleep(Duration::from_micros(50));
-        };
+        let mut http = Connection::once_listening(address, &mut process.0, &home.path().join("log")).await?;
         ensure!(http.get("/v1/health").await?["status"] == "ok", "the server is not healthy");
         Ok(Self { side, agent, address, http, start_ms: millis(started), process, home })
     }
