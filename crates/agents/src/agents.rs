@@ -19,6 +19,7 @@ use crate::{
     adapter::{Ready, Refusal, Translator, items},
     blocking,
     catalog::{BUILT_IN, CONFIGURED, PLANNED, Source, Spec},
+    host_tools,
     install::{self, Progress, Shelf},
 };
 
@@ -90,6 +91,9 @@ impl Agents {
     pub async fn launch(&self, mut launch: Launch) -> Result<Agent, Problem> {
         let spec = self.spec(&launch.request.agent)?;
         check_plan_mode(&launch.request, spec.capabilities)?;
+        if spec.capabilities.mcp {
+            host_tools::add(&mut launch.request);
+        }
         let mut history_lost = false;
         loop {
             let (command, mut translator) = self.prepare(spec, &launch).await?;

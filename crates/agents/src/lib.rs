@@ -12,6 +12,7 @@ mod codex;
 pub mod credentials;
 mod driver;
 mod files;
+mod host_tools;
 mod install;
 mod interface;
 #[cfg(test)]
@@ -19,6 +20,7 @@ mod transcripts;
 
 pub use agents::Agents;
 pub use driver::Agent;
+pub use host_tools::MCP_URL_VARIABLE;
 pub use interface::*;
 
 /// Runs file work off the async threads.

@@ -53,6 +53,8 @@ pub struct Config {
     gateway: corral_gateway::Settings,
     #[serde(default)]
     secret_sources: BTreeMap<String, corral_gateway::Source>,
+    #[serde(default)]
+    operations: corral_operations::Settings,
     /// The file's folder, to which the paths in it are relative.
     #[serde(skip)]
     folder: PathBuf,
@@ -107,6 +109,10 @@ impl Config {
         let settings =
             corral_gateway::Settings { sources: self.secret_sources.clone(), ..self.gateway.clone() };
         settings.map_paths(|path| self.resolve(path))
+    }
+
+    pub fn operations(&self) -> corral_operations::Settings {
+        self.operations.clone().map_paths(|path| self.resolve(path))
     }
 
     pub fn agents_dir(&self) -> Result<PathBuf> {

@@ -15,6 +15,7 @@ mod audit;
 mod authority;
 mod diagnose;
 mod error;
+mod internal;
 mod link;
 mod policy;
 mod proxy;
@@ -49,6 +50,7 @@ pub use crate::{
     access::{Caller, Grants},
     audit::AUDIT_SCOPE,
     error::OpenError,
+    internal::{Key, KeyValue, Recorder},
     link::{Link, Namespace, TRAFFIC_PER_REQUEST},
     policy::INTERNAL_HOST,
     proxy::Body,

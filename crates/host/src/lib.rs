@@ -25,6 +25,7 @@ use catalog::Catalog;
 use corral_agents::{AgentConfig, Agents};
 use corral_gateway::Gateway;
 use corral_journal::Journal;
+use corral_operations::Operations;
 use corral_protocol::{Problem, id::AgentId};
 use corral_sandbox::Runtime;
 use corral_server::History;
@@ -39,6 +40,7 @@ pub struct Parts {
     pub runtime: Runtime,
     pub journal: Journal,
     pub gateway: Arc<Gateway>,
+    pub operations: Arc<Operations>,
     pub settings: SandboxSettings,
     /// No sandbox may mount this, or a folder that holds it.
     pub data_dir: PathBuf,
@@ -55,6 +57,7 @@ pub struct Shared {
     runtime: Runtime,
     journal: Journal,
     gateway: Arc<Gateway>,
+    operations: Arc<Operations>,
     uplinks: network::Uplinks,
     settings: SandboxSettings,
     data_dir: PathBuf,
@@ -86,9 +89,19 @@ impl Host {
     /// Takes up the sandboxes of an earlier host. Those that need work are seen to in the
     /// background, and a request for one waits its turn.
     pub async fn open(parts: Parts) -> Result<Self, Problem> {
-        let Parts { runtime, journal, gateway, settings, data_dir, agents_dir, agent_configs, agent_idle } =
-            parts;
+        let Parts {
+            runtime,
+            journal,
+            gateway,
+            operations,
+            settings,
+            data_dir,
+            agents_dir,
+            agent_configs,
+            agent_idle,
+        } = parts;
         settings.check()?;
+        gateway.serve_internal(operations.clone().handler());
         let cores = std::thread::available_parallelism().map_or(1, usize::from);
         let host = Self(Arc::new(Shared {
             catalog: Catalog::new(journal.clone()),
@@ -104,6 +117,7 @@ impl Host {
             runtime,
             journal,
             gateway,
+            operations,
             uplinks: Default::default(),
             settings,
             data_dir,

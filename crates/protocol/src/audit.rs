@@ -22,7 +22,8 @@ pub struct AuditRecord {
     pub labels: BTreeMap<String, String>,
     pub kind: AuditKind,
     pub decision: Decision,
-    /// What allowed it: `allow[0]`, `registries.pip`, `agents.claude`, `publicWeb` or `internal`.
+    /// What allowed it: `allow[0]`, `registries.pip`, `agents.claude`, `publicWeb`, `operations.NAME` or
+    /// `internal`.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub rule: Option<String>,
     /// Why it was denied, failed or was cut short.

@@ -12,6 +12,7 @@ use super::{Acp, CAPABILITIES, Sent};
 use crate::{
     History,
     adapter::{Lenient, Outbox, Ready, Refusal, choice, offered, rpc::Failure},
+    host_tools,
 };
 
 const VERSION: u64 = 1;
@@ -88,9 +89,13 @@ impl Acp {
             ..CAPABILITIES
         };
         setup.ready.capabilities = capabilities;
+        let has_http = has["mcpCapabilities"]["http"] == true;
+        if !has_http {
+            host_tools::remove(&mut self.launch.request);
+        }
         let servers = &self.launch.request.mcp;
         let remote = servers.values().any(|server| matches!(server, McpServer::Remote { .. }));
-        if remote && has["mcpCapabilities"]["http"] != true {
+        if remote && !has_http {
             return lacks("cannot reach a remote MCP server: declare a local one");
         }
         let servers: Vec<_> = servers.iter().map(|(name, server)| mcp_server(name, server)).collect();

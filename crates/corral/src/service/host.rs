@@ -6,6 +6,7 @@ use anyhow::{Context, Result};
 use corral_gateway::Gateway;
 use corral_host::{Host, Parts};
 use corral_journal::Journal;
+use corral_operations::Operations;
 use corral_sandbox::{Init, Runtime, Settings};
 use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
 
@@ -53,6 +54,7 @@ async fn open(Prepared { config, claim, agent_idle, .. }: &Prepared, runtime_dir
         runtime,
         settings,
         journal,
+        operations: Operations::new(config.operations(), &gateway)?.into(),
         gateway,
         data_dir: config.data_dir()?.path().into(),
         agents_dir: config.agents_dir()?,

@@ -10,6 +10,7 @@ mod install;
 mod machine;
 mod manual;
 mod network;
+mod operations;
 mod sessions;
 mod settings;
 mod streams;

@@ -20,7 +20,7 @@ use super::{
     websocket,
 };
 use crate::{
-    INTERNAL_HOST,
+    INTERNAL_HOST, Recorder,
     error::{chain, root_cause},
     link::Flow,
     policy::{Target, Use},
@@ -117,7 +117,8 @@ fn target(connection: &Connection, request: &Request<Incoming>) -> Result<Target
 async fn internal(flow: &Arc<Flow>, request: Request<Incoming>) -> Result<Response<Body>, Problem> {
     let handler = flow.link.gateway.internal.get();
     let handler = handler.ok_or_else(|| ProblemKind::NotFound.with("this host serves nothing here"))?;
-    let request = request.map(|body| Upload::new(body, flow.clone()).boxed_unsync());
+    let mut request = request.map(|body| Upload::new(body, flow.clone()).boxed_unsync());
+    request.extensions_mut().insert(Recorder(flow.clone()));
     let response = handler(flow.access.caller.clone(), request).await;
     flow.note(|record| record.status = Some(response.status().as_u16()));
     Ok(response.map(|body| Download::new(body, flow.clone(), None, Scrubber::default()).boxed_unsync()))

@@ -23,8 +23,7 @@ use corral_protocol::{
 pub use credential::Credential;
 pub use login::Login;
 use serde::{Deserialize, Serialize};
-use source::Cached;
-pub use source::Source;
+pub use source::{Cached, Source};
 use vault::{Row, Vault};
 
 use crate::{

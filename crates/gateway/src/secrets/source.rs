@@ -59,7 +59,7 @@ struct Client {
 }
 
 impl Source {
-    pub(crate) fn path_mut(&mut self) -> Option<&mut PathBuf> {
+    pub fn path_mut(&mut self) -> Option<&mut PathBuf> {
         match &mut self.kind {
             Kind::File { path } | Kind::ClaudeLogin { path } | Kind::CodexLogin { path } => Some(path),
             Kind::Oauth(client) => client.client_secret_file.as_mut(),

@@ -82,7 +82,7 @@ pub struct Route {
 pub struct Dialer {
     resolve: HashMap<Target, Address>,
     proxies: Matcher,
-    http1: TlsConnector,
+    pub(crate) http1: TlsConnector,
     http2: TlsConnector,
 }
 

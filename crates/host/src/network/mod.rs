@@ -1,6 +1,7 @@
 //! Connects sandboxes to the gateway, for as long as they have processes.
 
 mod model;
+mod operations;
 mod survey;
 
 use std::{
@@ -118,13 +119,15 @@ impl Host {
     /// Puts a record's grants in force, if its sandbox has processes.
     pub(crate) async fn regrant(&self, record: &SandboxRecord) -> Result<(), Problem> {
         match self.uplinks.get(&record.view.id) {
-            Some(link) => link.set(record.caller(), record.grants()).await,
+            Some(link) => link.set(record.caller(), self.grants_with_operations(record)).await,
             None => Ok(()),
         }
     }
 
     pub(crate) fn network_setup(&self, record: &SandboxRecord) -> Setup {
-        self.gateway.setup(&record.caller(), &record.grants())
+        let mut setup = self.gateway.setup(&record.caller(), &record.grants());
+        setup.env.0.extend(self.operations_variables(&record.caller()));
+        setup
     }
 
     /// Refuses grants that cannot work. A secret in `held` may have been deleted since it was granted.
@@ -162,7 +165,9 @@ impl Host {
             )),
         };
         let mut found = match state.is_ok() {
-            true => self.gateway.diagnose(record.caller(), record.grants(), request).await?,
+            true => {
+                self.gateway.diagnose(record.caller(), self.grants_with_operations(&record), request).await?
+            }
             false => Diagnosis::default(),
         };
         let (ok, detail) = (state.is_ok(), state.unwrap_or_else(|fault| fault));
