@@ -14,7 +14,7 @@ pub use entries::{create_folder, delete, list, rename, stat};
 pub use error::FileError;
 pub use pack::pack;
 pub use read::Source;
-pub use unpack::{OutsideLinks, unpack};
+pub use unpack::{OutsideLinks, each_entry, link_stays_inside, unpack};
 pub use write::write;
 
 pub type Result<T> = std::result::Result<T, FileError>;

@@ -58,22 +58,32 @@ fn stage_and_merge(folder: &Path, content: impl Read, links: OutsideLinks) -> Re
     DirBuilder::new().mode(0o700).create(staged.path()).during("write in", folder)?;
     let mut stage = Stage { root: staged.path(), folder, links, report: FsUploadBatchResponse::default() };
 
-    let allowance = Cell::new(MAX_HEADER_BYTES);
-    let mut archive = Archive::new(Metered { content, allowance: &allowance });
-    for entry in archive.entries().map_err(FileError::Archive)? {
-        let entry = entry.map_err(FileError::Archive)?;
-        allowance.set(u64::MAX);
-        stage.add(entry)?;
-        allowance.set(MAX_HEADER_BYTES);
-    }
-    // The gzip checksum, and any word that the upload broke off, come after the last entry.
-    io::copy(&mut archive.into_inner().content, &mut io::sink()).map_err(FileError::Archive)?;
-
+    each_entry(content, |entry| stage.add(entry))?;
     for name in stage.moves()? {
         let destination = folder.join(&name);
         fs::rename(stage.root.join(&name), &destination).during("replace", &destination)?;
     }
     Ok(stage.report)
+}
+
+/// Hands `each` the entries of a tar archive, in bounded memory. Their names are not checked.
+pub fn each_entry<E: From<FileError>>(
+    content: impl Read,
+    mut each: impl FnMut(&mut Entry<&mut dyn Read>) -> std::result::Result<(), E>,
+) -> std::result::Result<(), E> {
+    let allowance = Cell::new(MAX_HEADER_BYTES);
+    let mut metered = Metered { content, allowance: &allowance };
+    for entry in Archive::new(&mut metered as &mut dyn Read).entries().map_err(FileError::Archive)? {
+        let mut entry = entry.map_err(FileError::Archive)?;
+        allowance.set(u64::MAX);
+        each(&mut entry)?;
+        // What was not wanted must not count as the next header.
+        io::copy(&mut entry, &mut io::sink()).map_err(FileError::Archive)?;
+        allowance.set(MAX_HEADER_BYTES);
+    }
+    // The gzip checksum, and any word that the upload broke off, come after the last entry.
+    io::copy(&mut metered.content, &mut io::sink()).map_err(FileError::Archive)?;
+    Ok(())
 }
 
 struct Stage<'a> {
@@ -84,7 +94,7 @@ struct Stage<'a> {
 }
 
 impl Stage<'_> {
-    fn add(&mut self, mut entry: Entry<impl Read>) -> Result<()> {
+    fn add(&mut self, entry: &mut Entry<impl Read>) -> Result<()> {
         let given = entry.path().map_err(FileError::Archive)?.into_owned();
         let refuse = |reason| FileError::Entry { name: given.clone(), reason };
         let (kind, size) = (entry.header().entry_type(), entry.size());
@@ -112,7 +122,7 @@ impl Stage<'_> {
             EntryType::Regular | EntryType::Continuous | EntryType::GNUSparse => {
                 let file = OpenOptions::new().write(true).create_new(true).mode(mode).open(&path);
                 let file = file.during("create", &shown)?;
-                let content = BufReader::with_capacity(size.clamp(1, 256 << 10) as usize, &mut entry);
+                let content = BufReader::with_capacity(size.clamp(1, 256 << 10) as usize, &mut *entry);
                 if fill(&file, &shown, content, FileError::Archive)? != size {
                     return Err(refuse("is cut short"));
                 }
@@ -121,7 +131,7 @@ impl Stage<'_> {
                     file.set_modified(time).during("set the time of", &shown)?;
                 }
             }
-            EntryType::Symlink if stays_inside(parent, &target) => {
+            EntryType::Symlink if link_stays_inside(&name, &target) => {
                 symlink(&target, &path).during("create", &shown)?
             }
             EntryType::Symlink if self.links == OutsideLinks::Skip => {
@@ -207,14 +217,14 @@ fn inside(name: &Path) -> Option<PathBuf> {
     parts.map(|part| matches!(part, Component::Normal(_)).then_some(part)).collect()
 }
 
-/// Whether a link in the real folder `parent` stays inside.
+/// Whether the link `name`, whose parents are real folders, stays inside.
 ///
 /// It may climb, no higher than the top, and then descend. A `..` after a name could undo another link,
 /// and so end up anywhere.
-fn stays_inside(parent: &Path, target: &Path) -> bool {
+pub fn link_stays_inside(name: &Path, target: &Path) -> bool {
     let mut parts = target.components().filter(|part| *part != Component::CurDir).peekable();
     let climbs = std::iter::from_fn(|| parts.next_if_eq(&Component::ParentDir)).count();
-    climbs <= parent.components().count() && parts.all(|part| matches!(part, Component::Normal(_)))
+    climbs < name.components().count() && parts.all(|part| matches!(part, Component::Normal(_)))
 }
 
 /// Fails once more has been read than the allowance, which the owner renews.
