@@ -27,7 +27,7 @@ pub struct Connection {
     #[arg(long, global = true, env = "CORRAL_TOKEN", hide_env_values = true)]
     token: Option<Token>,
     #[command(flatten)]
-    places: Places,
+    pub places: Places,
 }
 
 #[derive(Clone)]
@@ -39,6 +39,14 @@ pub struct Client {
 }
 
 impl Connection {
+    pub fn names_endpoint(&self) -> bool {
+        self.endpoint.is_some()
+    }
+
+    pub fn given_token(&self) -> Option<&str> {
+        self.token.as_ref().map(Token::expose_secret)
+    }
+
     pub fn open(&self, role: Role) -> Result<Client> {
         let config = self.places.load()?;
         let data_dir = config.data_dir().ok();
@@ -80,6 +88,15 @@ impl Client {
     /// The same host's API for one of its sandboxes.
     pub fn sandbox(&self, name: &str) -> Self {
         Self { base: self.url(&["s", name]), ..self.clone() }
+    }
+
+    /// The sandbox whose API this is.
+    pub fn sandbox_name(&self) -> Option<&str> {
+        self.base.path().rsplit_once("/s/").map(|(_, name)| name).filter(|_| self.role == Role::Host)
+    }
+
+    pub fn is_local(&self) -> bool {
+        is_loopback(&self.base)
     }
 
     /// Each of `path` is one segment, whatever it holds.

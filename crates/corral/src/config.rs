@@ -21,7 +21,7 @@ use crate::data_dir::{DataDir, user_folder};
 pub struct Places {
     /// The config file [default: ~/.config/corral/config.toml, if it exists]
     #[arg(long, global = true, env = "CORRAL_CONFIG", value_name = "FILE")]
-    config: Option<PathBuf>,
+    pub config: Option<PathBuf>,
     /// Where the token and all stored state are kept [default: ~/.local/share/corral]
     #[arg(long, global = true, env = "CORRAL_DATA_DIR", value_name = "DIR")]
     data_dir: Option<PathBuf>,

@@ -3,6 +3,8 @@
 //! ```text
 //! token              shared by the services in this folder
 //! agents/            installed agents
+//! runs/              what `corral run` copied into each sandbox
+//! start.lock         held by a command while it starts a host
 //! server/, host/     each with `lock`, `endpoint` and its stored state
 //! ```
 
@@ -73,6 +75,10 @@ impl DataDir {
             }
             Err(TryLockError::Error(error)) => Err(error).context("cannot lock the data folder"),
         }
+    }
+
+    pub fn is_claimed(&self, role: Role) -> bool {
+        File::open(self.0.join(role.name()).join("lock")).is_ok_and(|lock| lock.try_lock_shared().is_err())
     }
 
     /// Where the service last listened.

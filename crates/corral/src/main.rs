@@ -7,11 +7,15 @@ mod credentials;
 mod data_dir;
 mod doctor;
 mod install_agent;
+mod local_host;
 mod network;
 mod output;
 mod remote;
+mod run;
+mod sandbox;
 mod service;
 mod setup;
+mod toolchains;
 mod turn;
 
 use std::{io, process::ExitCode};
@@ -23,6 +27,10 @@ use clap::{CommandFactory, Parser};
 #[derive(Parser)]
 #[command(name = "corral", version)]
 enum Cli {
+    /// Have an agent work on a copy of this folder, in a sandbox
+    Run(Box<run::Args>),
+    /// Create sandboxes and work in them
+    Sandbox(Box<sandbox::Args>),
     /// Serve sessions, processes and files on this machine
     Server(service::server::Args),
     /// Make sandboxes on this machine, and serve them
@@ -52,6 +60,8 @@ enum Cli {
 
 fn main() -> ExitCode {
     let result = match Cli::parse() {
+        Cli::Run(args) => block_on(run::run(*args)),
+        Cli::Sandbox(args) => block_on(sandbox::run(*args)),
         Cli::Server(args) => service::server::run(args),
         Cli::Host(args) => service::host::run(args),
         Cli::Guest => service::guest::run(),

@@ -101,6 +101,16 @@ pub fn error(error: &anyhow::Error) {
     );
 }
 
+pub fn warn(message: &str) {
+    let _ = writeln!(io::stderr(), "{} {}", style("warning:").for_stderr().yellow().bold(), text(message));
+}
+
+/// One word of a command that the person may paste into a shell.
+pub fn quoted(word: impl AsRef<std::ffi::OsStr>) -> String {
+    let word = line(&word.as_ref().to_string_lossy()).into_owned();
+    shlex::try_quote(&word).map(Cow::into_owned).unwrap_or_default()
+}
+
 /// An aside to the person, which stays out of piped output.
 pub fn note(message: &str) {
     let _ = writeln!(io::stderr(), "{}", style(text(message)).for_stderr().dim());

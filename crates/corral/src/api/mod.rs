@@ -1,6 +1,6 @@
 //! `corral api …`: the server's API from a shell.
 
-mod agents;
+pub mod agents;
 mod fs;
 pub mod processes;
 pub mod sessions;

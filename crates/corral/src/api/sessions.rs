@@ -173,7 +173,15 @@ pub async fn run(command: Command, client: &Client, output: Output) -> Result<Ex
         }
         Command::SendMessageStream(message) => {
             let body = message.body()?;
-            turn::run(client, &message.id, &body, message.idempotency_key, output).await
+            turn::run(
+                client,
+                &message.id,
+                &body,
+                message.idempotency_key,
+                &mut turn::Answers::default(),
+                output,
+            )
+            .await
         }
         Command::Events(events) => print_events(events, client, output).await,
         Command::ReplyPermission { id, permission_id, reply } => {

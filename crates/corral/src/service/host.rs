@@ -10,12 +10,24 @@ use corral_operations::Operations;
 use corral_sandbox::{Init, Runtime, Settings};
 use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
 
-pub use super::Args;
 use super::{Prepared, Service};
 use crate::{config::Config, data_dir::Role};
 
-pub fn run(args: Args) -> Result<ExitCode> {
-    let prepared = Prepared::new(args, Role::Host)?;
+#[derive(clap::Args)]
+#[group(skip)]
+pub struct Args {
+    #[command(flatten)]
+    service: super::Args,
+    /// Let sandboxes mount this folder, beside those in the config; may be repeated
+    #[arg(long, value_name = "DIR")]
+    allow_mount: Vec<std::path::PathBuf>,
+}
+
+pub fn run(Args { service, allow_mount }: Args) -> Result<ExitCode> {
+    let mut prepared = Prepared::new(service, Role::Host)?;
+    for folder in allow_mount {
+        prepared.config.sandboxes.mounts.push(std::path::absolute(folder)?);
+    }
     let runtime_dir = prepared.claim.folder.join("runtime");
     corral_sandbox::enter_user_namespace(&runtime_dir)?;
     // Each running sandbox takes several descriptors, and the usual limit is 1,024.

@@ -1,9 +1,6 @@
 //! Puts the agent's permission requests and questions to the person, one at a time.
 
-use std::{
-    collections::VecDeque,
-    io::{self, IsTerminal, Write},
-};
+use std::collections::VecDeque;
 
 use console::style;
 use corral_protocol::{
@@ -12,10 +9,8 @@ use corral_protocol::{
     session::{PermissionReply, ReplyPermission, ReplyQuestion},
 };
 use reqwest::RequestBuilder;
-use rustix::termios::{QueueSelector, tcflush};
-use tokio::io::{AsyncBufReadExt, BufReader, Lines, Stdin};
 
-use super::subject;
+use super::{Answers, subject};
 use crate::{
     api::sessions::path,
     client::Client,
@@ -27,8 +22,6 @@ pub struct Asker {
     waiting: VecDeque<Request>,
     /// The first one's prompt is on the screen.
     shown: bool,
-    /// `None` once it has ended.
-    input: Option<Lines<BufReader<Stdin>>>,
 }
 
 enum Request {
@@ -48,8 +41,7 @@ impl Request {
 
 impl Asker {
     pub fn new(session: SessionId) -> Self {
-        let input = Some(BufReader::new(tokio::io::stdin()).lines());
-        Self { session, waiting: VecDeque::new(), shown: false, input }
+        Self { session, waiting: VecDeque::new(), shown: false }
     }
 
     pub fn observe(&mut self, event: EventData) {
@@ -68,30 +60,22 @@ impl Asker {
     }
 
     /// The call that delivers the person's next answer. Cancel-safe.
-    pub async fn answer(&mut self, client: &Client) -> RequestBuilder {
+    pub async fn answer(&mut self, client: &Client, input: &mut Answers) -> RequestBuilder {
         loop {
             let Some(request) = self.waiting.front_mut() else { return std::future::pending().await };
             let is_new = !std::mem::replace(&mut self.shown, true);
-            let Some(input) = &mut self.input else {
+            if input.have_ended() {
                 if is_new {
-                    output::note(&how_to_answer(&self.session, request));
+                    output::note(&how_to_answer(client, &self.session, request));
                 }
                 return std::future::pending().await;
-            };
+            }
             if is_new {
-                // What was typed before the prompt appeared is no answer to it.
-                let _ = tcflush(io::stdin(), QueueSelector::IFlush);
-                let _ = write!(io::stderr(), "{}", prompt(request));
+                input.prompt(&prompt(request));
             }
-            let typed = input.next_line().await;
+            let typed = input.next().await;
             self.shown = false;
-            if !io::stdin().is_terminal() || !matches!(typed, Ok(Some(_))) {
-                output::note("");
-            }
-            let Ok(Some(typed)) = typed else {
-                self.input = None;
-                continue;
-            };
+            let Some(typed) = typed else { continue };
             if let Some(call) =
                 interpret(request, typed.trim(), |rest| client.post(&path(&self.session, rest)))
             {
@@ -163,10 +147,11 @@ fn prompt(request: &Request) -> String {
     }
 }
 
-fn how_to_answer(session: &SessionId, request: &Request) -> String {
+fn how_to_answer(client: &Client, session: &SessionId, request: &Request) -> String {
     let (verb, flag) = match request {
         Request::Permission(_) => ("reply-permission", "--reply once"),
         Request::Questions(..) => ("reply-question", "--answer TEXT"),
     };
-    format!("Waiting for an answer: corral api sessions {verb} {session} {} {flag}", request.id())
+    let sandbox = client.sandbox_name().map(|name| format!(" --sandbox {name}")).unwrap_or_default();
+    format!("Waiting for an answer: corral api{sandbox} sessions {verb} {session} {} {flag}", request.id())
 }

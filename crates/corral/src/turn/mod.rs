@@ -1,11 +1,13 @@
 //! A turn at the terminal: shown as it happens, with the agent's requests put to the person.
 
+mod answers;
 mod ask;
 mod print;
 mod resume;
 
 use std::{pin::pin, process::ExitCode};
 
+pub use answers::Answers;
 use anyhow::{Result, bail};
 use ask::Asker;
 use corral_protocol::{
@@ -32,6 +34,7 @@ pub async fn run(
     id: &SessionId,
     message: &SendMessage,
     key: Option<String>,
+    answers: &mut Answers,
     output: Output,
 ) -> Result<ExitCode> {
     // With a key, the request can be repeated to pick up a broken stream.
@@ -64,7 +67,7 @@ pub async fn run(
                     Err(_) => {}
                 }
             }
-            answer = asker.answer(client) => match client.send(answer).await {
+            answer = asker.answer(client, answers) => match client.send(answer).await {
                 Err(error) if error.downcast_ref::<Problem>().is_some_and(|it| it.is(ProblemKind::Conflict)) => {
                     output::note("That was already answered elsewhere.");
                 }

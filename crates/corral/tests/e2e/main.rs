@@ -11,6 +11,8 @@ mod machine;
 mod manual;
 mod network;
 mod operations;
+mod run;
+mod sandbox_cli;
 mod sessions;
 mod settings;
 mod streams;
