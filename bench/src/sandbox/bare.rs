@@ -79,7 +79,7 @@ impl Bare {
         config["annotations"]["org.criu.config"] = json!(bundle.join("criu.conf"));
         let cgroup = Path::new(config["linux"]["cgroupsPath"].as_str().context("no cgroup")?);
         config["linux"]["cgroupsPath"] = json!(cgroup.with_file_name(&name));
-        // The agents and the view of its own cgroup are Corral's extras.
+        // The other binds, such as the agents, are Corral's extras.
         config["mounts"].as_array_mut().context("no mounts")?.retain_mut(|mount| {
             let source = sources.iter().find(|(target, _)| mount["destination"] == *target);
             source.inspect(|(_, source)| mount["source"] = json!(source)).is_some() || mount["type"] != "bind"
