@@ -121,6 +121,23 @@ impl Process {
         self.threads().all(|thread| Stat::of(thread).is_none_or(|stat| "TtZX".contains(stat.state)))
     }
 
+    /// Whether one of its threads waits for a child of `vfork` to call `exec`.
+    pub fn is_in_vfork(&self) -> bool {
+        self.threads().any(|thread| {
+            let call = fs::read_to_string(self.path(&format!("task/{thread}/syscall"))).unwrap_or_default();
+            let mut words = call.split(' ');
+            let number = words.next().and_then(|number| number.parse().ok());
+            let flags =
+                words.next().and_then(|flags| u64::from_str_radix(flags.strip_prefix("0x")?, 16).ok());
+            match number {
+                #[cfg(target_arch = "x86_64")]
+                Some(libc::SYS_vfork) => true,
+                Some(libc::SYS_clone) => flags.is_some_and(|flags| flags & libc::CLONE_VFORK as u64 != 0),
+                _ => false,
+            }
+        })
+    }
+
     /// Freezes the tree without a cgroup. Parents stop first, so that none sees a child stop.
     pub fn stop_tree(&self, timeout: Duration) -> io::Result<()> {
         let deadline = Instant::now() + timeout;

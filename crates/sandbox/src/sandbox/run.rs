@@ -1,6 +1,10 @@
 //! One run of a sandbox, from a start or restore until its pid 1 ends.
 
-use std::{fs, io, path::Path, time::Duration};
+use std::{
+    fs, io,
+    path::Path,
+    time::{Duration, Instant},
+};
 
 use rustix::process::Signal;
 use serde::{Deserialize, Serialize};
@@ -20,6 +24,7 @@ const RECORD: &str = "run.json";
 const FROZEN: &str = "frozen";
 /// A process that waits for a slow disk can be neither frozen nor killed until that answers.
 const FREEZE_TIMEOUT: Duration = Duration::from_secs(30);
+const VFORK_TIMEOUT: Duration = Duration::from_secs(5);
 const KILL_TIMEOUT: Duration = Duration::from_secs(300);
 
 /// Written before anything is started, so that whatever exists can be found. It is never synced: after
@@ -101,6 +106,23 @@ impl Run {
             let _ = self.apply_frozen(false);
         }
         result.step(if frozen { "freeze the sandbox" } else { "thaw the sandbox" })
+    }
+
+    /// Lets a frozen sandbox run on in short steps, until no program in it is half started.
+    ///
+    /// Shells and `posix_spawn` start programs with `vfork`. CRIU cannot stop the parent before the child
+    /// has called `exec`, which a frozen child never does.
+    pub fn finish_vforks(&self) -> Result<()> {
+        let deadline = Instant::now() + VFORK_TIMEOUT;
+        while self.processes().step("list the sandbox's processes")?.iter().any(Process::is_in_vfork) {
+            if Instant::now() > deadline {
+                return Err(Error::DumpFailed("a process is stuck while starting a program".into()));
+            }
+            self.apply_frozen(false)?;
+            std::thread::sleep(Duration::from_millis(1));
+            self.apply_frozen(true)?;
+        }
+        Ok(())
     }
 
     /// Takes back the room that a restore was given. The processes are running, so a failure must not

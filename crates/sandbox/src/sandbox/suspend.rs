@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
 
-use super::{State, recover::Locked};
+use super::{State, recover::Locked, run::Run};
 use crate::{Error, Limits, Result, capabilities, durable, error::Step, settings::MAX_PIDS};
 
 const MANIFEST: &str = "corral.json";
@@ -50,6 +50,7 @@ impl Locked<'_> {
 
     /// Writes the frozen sandbox's memory into an empty folder.
     pub fn dump(&self, image: &Path) -> Result<()> {
+        self.run.iter().try_for_each(Run::finish_vforks)?;
         let dumped = self.oci()?.dump(image);
         // With the disk full, CRIU cannot even log why it failed.
         if dumped.is_err()

@@ -168,3 +168,23 @@ async fn a_broken_criu_is_found_by_the_probe_and_costs_only_memory() {
     assert!(matches!(sandbox.suspend().await, Err(Error::DumpFailed(_))));
     assert_eq!(sandbox.sh("echo alive").await, "alive");
 }
+
+#[tokio::test]
+async fn a_dump_waits_for_a_program_that_is_being_started() {
+    let rig = Rig::new().await;
+    let sandbox = rig.start("a").await;
+    // The child opens a FIFO between its `vfork` and its `exec`, and so stays there for a second.
+    let spawn = "import os; os.posix_spawn('/bin/true', ['true'], {}, file_actions=[(os.POSIX_SPAWN_OPEN, 0, 'fifo', 0, 0)])";
+    let script = format!(
+        "mkfifo fifo; /usr/bin/python3 -c \"{spawn}\" >/dev/null 2>&1 &
+         until grep -q . /proc/$!/task/$!/children; do :; done; (sleep 1; : >fifo) >/dev/null 2>&1 &"
+    );
+    sandbox.sh(&script).await;
+    sandbox.suspend().await.unwrap();
+    sandbox.resume().await.unwrap();
+    // A shell's own `vfork`s, as fast as they come.
+    sandbox.sh("while :; do /bin/true; done >/dev/null 2>&1 &").await;
+    for round in 0..5 {
+        sandbox.checkpoint(&id(&format!("s{round}")), Memory::With).await.unwrap();
+    }
+}
