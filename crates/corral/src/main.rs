@@ -7,6 +7,7 @@ mod credentials;
 mod data_dir;
 mod doctor;
 mod install_agent;
+mod job;
 mod local_host;
 mod network;
 mod output;
@@ -39,6 +40,8 @@ enum Cli {
     Api(api::Args),
     /// Keep keys on a host, outside its sandboxes
     Secret(network::secret::Args),
+    /// Look at, repeat and remove the runs of `corral run --job`
+    Job(job::Args),
     /// Install a coding agent
     InstallAgent(install_agent::Args),
     /// Find your agents' keys
@@ -56,6 +59,9 @@ enum Cli {
     /// The server inside a sandbox
     #[command(hide = true)]
     Guest,
+    /// Asks for a URL, for a job's check
+    #[command(hide = true)]
+    Fetch { url: String },
 }
 
 fn main() -> ExitCode {
@@ -65,6 +71,8 @@ fn main() -> ExitCode {
         Cli::Server(args) => service::server::run(args),
         Cli::Host(args) => service::host::run(args),
         Cli::Guest => service::guest::run(),
+        Cli::Job(args) => block_on(job::run(args)),
+        Cli::Fetch { url } => block_on(job::fetch(url)),
         Cli::Api(args) => block_on(api::run(args)),
         Cli::Secret(args) => block_on(network::secret::run(args)),
         Cli::InstallAgent(args) => block_on(install_agent::run(args)),

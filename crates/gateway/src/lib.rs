@@ -55,7 +55,7 @@ pub use crate::{
     policy::INTERNAL_HOST,
     proxy::Body,
     registries::{Index, survey_script},
-    secrets::Source,
+    secrets::{Source, detect::Detector},
     settings::Settings,
     trust::TRUST_DIR,
 };

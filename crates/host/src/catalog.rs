@@ -142,7 +142,7 @@ impl Catalog {
         Ok(self.journal.delete(Key::new(SNAPSHOTS, id.as_str())).await?)
     }
 
-    async fn put(&self, key: Key, record: &impl Serialize) -> Result<(), Problem> {
+    pub async fn put(&self, key: Key, record: &impl Serialize) -> Result<(), Problem> {
         Ok(self
             .journal
             .commit(key, Commit { record: encode(record), ..Commit::default() })
@@ -150,7 +150,7 @@ impl Catalog {
             .map(drop)?)
     }
 
-    async fn get<T: DeserializeOwned>(&self, key: Key) -> Result<Option<T>, Problem> {
+    pub async fn get<T: DeserializeOwned>(&self, key: Key) -> Result<Option<T>, Problem> {
         self.journal.summary(key).await?.map(|stored| decode(&stored.record)).transpose()
     }
 }
@@ -163,11 +163,11 @@ fn json(value: &impl Serialize) -> String {
     serde_json::to_string(value).expect("records serialise")
 }
 
-fn encode(record: &impl Serialize) -> String {
+pub fn encode(record: &impl Serialize) -> String {
     json(&Versioned { format: FORMAT, record })
 }
 
-fn decode<T: DeserializeOwned>(text: &str) -> Result<T, Problem> {
+pub fn decode<T: DeserializeOwned>(text: &str) -> Result<T, Problem> {
     let unreadable = |cause: &dyn std::fmt::Display| {
         ProblemKind::Internal.with(format!("cannot read the catalog: {cause}"))
     };

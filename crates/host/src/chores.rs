@@ -15,6 +15,12 @@ const PAUSE: Duration = Duration::from_millis(500);
 
 pub fn start(host: &Host) {
     host.changes.spawn(host.clone().keep_pool_full());
+    let recovering = host.clone();
+    host.background(async move {
+        if let Err(problem) = recovering.recover_jobs().await {
+            tracing::error!(%problem, "cannot recover jobs");
+        }
+    });
     host.background(expire(host.clone()));
     host.background(collect_garbage(host.clone()));
 }

@@ -6,6 +6,7 @@
 
 mod catalog;
 mod chores;
+mod jobs;
 mod lifecycle;
 mod link;
 mod monitor;
@@ -45,6 +46,8 @@ pub struct Parts {
     /// No sandbox may mount this, or a folder that holds it.
     pub data_dir: PathBuf,
     pub agents_dir: PathBuf,
+    /// For the inputs and outputs of jobs.
+    pub jobs_dir: PathBuf,
     pub agent_configs: BTreeMap<AgentId, AgentConfig>,
     pub agent_idle: Option<Duration>,
 }
@@ -67,6 +70,8 @@ pub struct Shared {
     catalog: Catalog,
     registry: Registry,
     pool: Pool,
+    jobs: jobs::Jobs,
+    jobs_dir: PathBuf,
     /// Starting more at once than there are cores to do it only makes each slower.
     starts: Semaphore,
     /// Suspends that nobody waits for leave the disk to those that somebody does.
@@ -97,6 +102,7 @@ impl Host {
             settings,
             data_dir,
             agents_dir,
+            jobs_dir,
             agent_configs,
             agent_idle,
         } = parts;
@@ -108,6 +114,8 @@ impl Host {
             agents: Agents::new(agents_dir, BTreeMap::new()),
             registry: Registry::default(),
             pool: Pool::default(),
+            jobs: Default::default(),
+            jobs_dir,
             starts: Semaphore::new(cores * 4),
             idle_suspends: Arc::new(Semaphore::new(cores)),
             deadlines_changed: Notify::new(),

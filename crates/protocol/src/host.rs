@@ -146,6 +146,8 @@ pub enum Cause {
     Idle,
     Ttl,
     Fork,
+    /// The stage of a job that it was made for began or ended.
+    Job,
     /// Its pid 1 ended.
     Exit,
     /// The host found it so when it started.

@@ -96,6 +96,24 @@ name!(
 );
 name!(SnapshotId, "snapshot id", "the `id` that the checkpoint gave", |text| is_fresh(text, "snap"));
 
+name!(JobId, "job id", "the `id` that the host gave", |text| is_fresh(text, "job"));
+name!(BundleId, "bundle id", "the `id` that the upload gave", |text: &str| {
+    text.len() == 64 && text.bytes().all(|b| b.is_ascii_hexdigit())
+});
+name!(
+    /// A file or folder among those uploaded for a job.
+    BundlePath,
+    "path",
+    "one that is relative to the job file and has no `..`",
+    |text: &str| !text.is_empty() && !text.starts_with('/') && !text.split('/').any(|part| part == "..")
+);
+
+impl JobId {
+    pub fn generate() -> Self {
+        Self(fresh("job"))
+    }
+}
+
 impl SandboxId {
     pub fn generate() -> Self {
         Self(fresh("sbx"))

@@ -11,6 +11,7 @@ mod health;
 pub mod host;
 pub mod id;
 pub mod item;
+pub mod job;
 pub mod network;
 pub mod problem;
 pub mod process;

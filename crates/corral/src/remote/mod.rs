@@ -11,7 +11,7 @@ use corral_protocol::{Problem, process::ProcessExit};
 pub use exec::{LogEvent, exec, follow, forward_input, show};
 pub use terminal::{attach, terminal_size};
 use tokio::time::{Instant, sleep};
-pub use transfer::{download, upload, upload_folder};
+pub use transfer::{download, send_folder, upload, upload_folder};
 
 use crate::output;
 

@@ -14,8 +14,8 @@ use corral_protocol::fs::{
 };
 use futures_util::{Stream, StreamExt, TryStreamExt, stream};
 use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
-use reqwest::{Body, Method, header};
-use serde::Serialize;
+use reqwest::{Body, Method, RequestBuilder, header};
+use serde::{Serialize, de::DeserializeOwned};
 use tokio::{sync::oneshot, task::spawn_blocking};
 use tokio_util::{
     bytes::Bytes,
@@ -62,6 +62,20 @@ pub async fn upload_folder(
     user: Option<String>,
     keep: impl FnMut(&Path) -> bool + Send + 'static,
 ) -> Result<Copied> {
+    let query = FsUploadBatchQuery { path: Some(to.into()), skip_outside_links: true, user };
+    let request = client.post(&["v1", "fs", "upload-batch"]).query(&query);
+    let (unpacked, bytes) = send_folder(client, request, from, keep).await?;
+    mention_skipped(&unpacked);
+    Ok(Copied { path: to.into(), bytes })
+}
+
+/// Sends `request` with the part of `from` that `keep` accepts, as a tar archive. Also gives its size.
+pub async fn send_folder<T: DeserializeOwned>(
+    client: &Client,
+    request: RequestBuilder,
+    from: &Path,
+    keep: impl FnMut(&Path) -> bool + Send + 'static,
+) -> Result<(T, u64)> {
     let ((writer, reader), (whole, is_whole)) = (tokio::io::duplex(CHUNK_BYTES), oneshot::channel());
     let (folder, out) = (from.to_owned(), BufWriter::with_capacity(CHUNK_BYTES, SyncIoBridge::new(writer)));
     let packing = async {
@@ -77,13 +91,10 @@ pub async fn upload_folder(
     let end = stream::once(async { is_whole.await.map(|()| Bytes::new()).map_err(io::Error::other) });
     let bar = progress(None);
     let body = Body::wrap_stream(counted(ReaderStream::with_capacity(reader, CHUNK_BYTES).chain(end), &bar));
-    let query = FsUploadBatchQuery { path: Some(to.into()), skip_outside_links: true, user };
-    let request =
-        client.post(&["v1", "fs", "upload-batch"]).header(header::CONTENT_TYPE, "application/x-tar");
-    let ((), unpacked) = tokio::try_join!(biased; packing, client.call(request.query(&query).body(body)))?;
+    let request = request.header(header::CONTENT_TYPE, "application/x-tar").body(body);
+    let ((), answer) = tokio::try_join!(biased; packing, client.call(request))?;
     bar.finish_and_clear();
-    mention_skipped(&unpacked);
-    Ok(Copied { path: to.into(), bytes: bar.position() })
+    Ok((answer, bar.position()))
 }
 
 /// Copies a file, into `to` if that is a folder; or merges what a folder holds into the folder `to`.

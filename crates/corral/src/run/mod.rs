@@ -10,7 +10,7 @@ mod report;
 mod review;
 mod send;
 
-use std::process::ExitCode;
+use std::{path::PathBuf, process::ExitCode};
 
 use anyhow::{Context, Result, bail, ensure};
 use corral_protocol::{
@@ -42,7 +42,7 @@ const DEFAULT_AGENT: &str = "claude";
 #[derive(clap::Args)]
 pub struct Args {
     /// What the agent is to do. With only --name, shows what is left to apply
-    #[arg(required_unless_present = "name", value_parser = clap::builder::NonEmptyStringValueParser::new())]
+    #[arg(required_unless_present_any = ["name", "job"], value_parser = clap::builder::NonEmptyStringValueParser::new())]
     prompt: Option<String>,
     /// claude, codex, mock, or one in the host's config [default: claude]
     #[arg(long, env = "CORRAL_AGENT")]
@@ -62,6 +62,16 @@ pub struct Args {
     /// Copy this folder even if it is a home folder
     #[arg(long)]
     force: bool,
+    /// Run the job in this file instead of a prompt
+    #[arg(long, value_name = "FILE", help_heading = "Job")]
+    #[arg(conflicts_with_all = ["prompt", "name", "apply", "no_apply", "Settings", "Blueprint"])]
+    job: Option<PathBuf>,
+    /// After the work, test that its sandbox is closed and holds no secret
+    #[arg(long, requires = "job", conflicts_with_all = ["prompt", "name"], help_heading = "Job")]
+    check: bool,
+    /// Where to put output/ and manifest.json [default: a folder named after the run]
+    #[arg(long, requires = "job", conflicts_with_all = ["prompt", "name"], value_name = "DIR", help_heading = "Job")]
+    into: Option<PathBuf>,
     #[command(flatten)]
     output: Output,
     #[command(flatten, next_help_heading = "Agent")]
@@ -83,6 +93,9 @@ struct Run {
 }
 
 pub async fn run(args: Args) -> Result<ExitCode> {
+    if let Some(file) = &args.job {
+        return crate::job::run_file(file, args.check, args.into, &args.connection, args.output).await;
+    }
     let Args { prompt, agent, name, output, settings, connection, .. } = args;
     let data_dir = connection.places.load()?.data_dir()?;
     let folder = Folder::current(data_dir.path(), args.force)?;

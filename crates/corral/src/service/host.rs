@@ -70,6 +70,7 @@ async fn open(Prepared { config, claim, agent_idle, .. }: &Prepared, runtime_dir
         gateway,
         data_dir: config.data_dir()?.path().into(),
         agents_dir: config.agents_dir()?,
+        jobs_dir: claim.folder.join("jobs"),
         agent_configs: config.agents.clone(),
         agent_idle: *agent_idle,
     };

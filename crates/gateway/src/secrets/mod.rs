@@ -1,6 +1,7 @@
 //! Secrets: stored encrypted, never read back, and added to requests only on their way out.
 
 mod credential;
+pub mod detect;
 mod login;
 mod oauth;
 pub mod placeholder;

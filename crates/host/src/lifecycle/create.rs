@@ -44,6 +44,32 @@ impl Host {
         .await
     }
 
+    /// Refuses what `create` would refuse, and makes nothing.
+    pub(crate) async fn check_request(&self, request: CreateSandbox) -> Result<(), Problem> {
+        self.plan(random_name("job"), request, Reporter::default()).await.map(drop)
+    }
+
+    /// `input` is in the data folder, which no caller could mount. If the job stops waiting, the
+    /// sandbox is deleted again.
+    pub(crate) async fn create_for_job(
+        &self,
+        request: CreateSandbox,
+        input: Option<corral_protocol::sandbox::Mount>,
+    ) -> Result<Arc<Slot>, Problem> {
+        let (host, waiting) = (self.clone(), Arc::new(()));
+        let awaited = Arc::downgrade(&waiting);
+        self.finish(async move {
+            let mut plan = host.plan(random_name("job"), request, Reporter::default()).await?;
+            plan.record.view.mounts.extend(input);
+            let slot = host.build(plan, Cause::Job).await?;
+            if awaited.strong_count() == 0 {
+                host.delete(&slot, Cause::Job).await?;
+            }
+            Ok(slot)
+        })
+        .await
+    }
+
     pub(super) async fn build(
         &self,
         Plan { mut record, source }: Plan,

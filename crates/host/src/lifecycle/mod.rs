@@ -49,7 +49,7 @@ impl Host {
     }
 
     /// Runs `work` where neither a caller's hanging up nor the host's stopping cuts it short.
-    async fn finish<T: Send + 'static>(
+    pub(crate) async fn finish<T: Send + 'static>(
         &self,
         work: impl Future<Output = Result<T, Problem>> + Send + 'static,
     ) -> Result<T, Problem> {

@@ -173,7 +173,7 @@ impl Host {
     }
 
     /// A caller never names a file of the host: an archive is known by its name in the config.
-    fn image_source(&self, name: &str) -> ImageSource {
+    pub(crate) fn image_source(&self, name: &str) -> ImageSource {
         match self.settings.images.get(name) {
             Some(archive) => ImageSource::Archive(archive.clone()),
             None if name == "host" => ImageSource::Host,

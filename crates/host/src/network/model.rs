@@ -12,7 +12,7 @@ use crate::{Host, catalog::SandboxRecord, slot::Slot};
 const MAX_SETTINGS_BYTES: usize = 1 << 20;
 
 impl Host {
-    pub(super) fn check_agent(&self, agent: &AgentId) -> Result<(), Problem> {
+    pub(crate) fn check_agent(&self, agent: &AgentId) -> Result<(), Problem> {
         if self.agent_configs.contains_key(agent) {
             return Ok(());
         }

@@ -25,6 +25,7 @@ pub fn router(host: &Host) -> Router {
         .merge(host::routes())
         .merge(network::routes())
         .merge(secrets::routes())
+        .merge(crate::jobs::routes::routes())
         .with_state(host.clone());
     let router = routes.merge(corral_server::health_route()).into_router("Corral host");
     with_fallbacks(router).merge(proxy::router(host.clone()))
