@@ -13,7 +13,7 @@ use tempfile::TempDir;
 use super::*;
 
 /// Indexes at `api.test`, whose downloads are at `other.test`, which redirects to `www.api.test`.
-fn registries() -> (TempDir, Router) {
+pub fn registries() -> (TempDir, Router) {
     let folder = tempfile::tempdir().unwrap();
     let mut build = Command::new("sh");
     assert!(
