@@ -3,7 +3,8 @@
 use std::path::PathBuf;
 
 use corral_process::Profile;
-use corral_protocol::secret::Vars;
+use corral_protocol::{id::AgentId, secret::Vars};
+use secrecy::SecretString;
 
 use crate::{catalog::BUILT_IN, files::read_json};
 
@@ -39,12 +40,15 @@ impl Credentials {
         self.logins.iter().any(|login| self.read(login, profile).is_some())
     }
 
-    fn read(&self, login: &Login, profile: &Profile) -> Option<String> {
-        let path = match variable(profile, self.folder_variable) {
+    fn path(&self, login: &Login, profile: &Profile) -> Option<PathBuf> {
+        Some(match variable(profile, self.folder_variable) {
             Some(folder) => PathBuf::from(folder).join(login.file.rsplit('/').next()?),
             None => profile.home()?.join(login.file),
-        };
-        let json = read_json(&path, profile)?;
+        })
+    }
+
+    fn read(&self, login: &Login, profile: &Profile) -> Option<String> {
+        let json = read_json(&self.path(login, profile)?, profile)?;
         json.pointer(login.pointer)?.as_str().filter(|secret| !secret.is_empty()).map(String::from)
     }
 }
@@ -64,4 +68,27 @@ pub fn extract(profile: &Profile) -> Vars {
         found.0.extend(saved.chain(set).map(|(name, secret)| (name.into(), secret)));
     }
     found
+}
+
+/// One of the user's keys.
+pub struct Key {
+    pub value: SecretString,
+    /// The variable in which the agent takes it, if there is one.
+    pub variable: Option<&'static str>,
+    /// The file that it came from, if not from the environment.
+    pub file: Option<PathBuf>,
+}
+
+/// The user's key for `agent`, or `None` if it needs none. The error is the variable to set. Blocks.
+pub fn key(agent: &AgentId, profile: &Profile) -> Result<Option<Key>, &'static str> {
+    let spec = BUILT_IN.iter().find(|spec| spec.id == agent.as_str());
+    let Some(credentials) = spec.and_then(|spec| spec.credentials.as_ref()) else { return Ok(None) };
+    let set = credentials.variables.iter().filter_map(|name| {
+        Some(Key { value: variable(profile, name)?.into(), variable: Some(name), file: None })
+    });
+    let saved = credentials.logins.iter().filter_map(|login| {
+        let (value, file) = (credentials.read(login, profile)?.into(), credentials.path(login, profile));
+        Some(Key { value, variable: login.variable, file })
+    });
+    set.chain(saved).next().map(Some).ok_or(credentials.variables[0])
 }

@@ -5,15 +5,19 @@ mod host;
 use std::{fmt, num::NonZero};
 
 pub use host::{HostName, HostPattern};
-use serde::{Deserialize, Serialize};
+use serde::{Deserialize, Deserializer, Serialize};
 use utoipa::ToSchema;
 
 use crate::id::InvalidName;
+
+/// The name at which the host itself serves a sandbox, over plain HTTP.
+pub const INTERNAL_HOST: &str = "corral.internal";
 
 /// Nothing gets out but what is listed here.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
 #[serde(rename_all = "camelCase", deny_unknown_fields, default)]
 pub struct Network {
+    #[serde(deserialize_with = "workable_rules")]
     pub allow: Vec<Rule>,
     /// Package managers whose registries may be read.
     pub registries: Vec<Registry>,
@@ -48,6 +52,22 @@ pub struct Rule {
     pub mode: Mode,
 }
 
+/// Checked while they are read, so that a fault is reported with its place in the file.
+fn workable_rules<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Vec<Rule>, D::Error> {
+    #[derive(Deserialize)]
+    #[serde(try_from = "Rule")]
+    struct Workable(Rule);
+
+    impl TryFrom<Rule> for Workable {
+        type Error = &'static str;
+
+        fn try_from(rule: Rule) -> Result<Self, Self::Error> {
+            rule.fault().map_or(Ok(Self(rule)), Err)
+        }
+    }
+    Ok(Vec::deserialize(deserializer)?.into_iter().map(|Workable(rule)| rule).collect())
+}
+
 const fn https_port() -> NonZero<u16> {
     NonZero::new(443).unwrap()
 }
@@ -65,6 +85,28 @@ impl Rule {
             requests_per_minute: None,
             mode: Mode::Inspect,
         }
+    }
+
+    /// Why it could not do what it says.
+    pub fn fault(&self) -> Option<&'static str> {
+        let host = self.host.exact();
+        Some(match self.mode {
+            _ if self.methods.as_ref().is_some_and(Vec::is_empty) => {
+                "`methods` is empty; leave it out to allow any"
+            }
+            _ if self.paths.as_ref().is_some_and(Vec::is_empty) => {
+                "`paths` is empty; leave it out to allow any"
+            }
+            _ if self.port.get() == 53 => "port 53 cannot be opened: the gateway answers DNS itself",
+            _ if host.as_ref().is_some_and(|it| [INTERNAL_HOST, "localhost"].contains(&it.as_str())) => {
+                "that name is reserved; `resolve` in the host's config can point another at a local service"
+            }
+            Mode::Passthrough | Mode::Tcp if self.methods.is_some() || self.paths.is_some() => {
+                "`methods` and `paths` cannot be seen in this `mode`; leave out one or the other"
+            }
+            Mode::Tcp if host.is_none() => "a `tcp` rule needs an exact host, not a wildcard",
+            _ => return None,
+        })
     }
 }
 

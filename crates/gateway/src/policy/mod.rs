@@ -13,17 +13,15 @@ use std::{
     time::{Duration, Instant},
 };
 
+pub use corral_protocol::network::INTERNAL_HOST;
 use corral_protocol::{
     Problem, ProblemKind,
     network::{HostName, Mode, Network, Rule},
 };
 use rate::Rate;
 
-/// The name at which the host itself serves a sandbox, over plain HTTP.
-pub const INTERNAL_HOST: &str = "corral.internal";
 /// What names resolve to in a sandbox. The name comes along in SNI or `Host`.
 pub const SHARED_ADDRESS: Ipv4Addr = Ipv4Addr::new(127, 77, 0, 1);
-const DNS_PORT: u16 = 53;
 const MAX_RULES: usize = 1000;
 /// Each takes a listener.
 const MAX_PORTS: usize = 64;
@@ -244,30 +242,16 @@ pub fn validate(network: &Network) -> Result<(), Problem> {
         ));
     }
     for (index, rule) in network.allow.iter().enumerate() {
-        let host = rule.host.exact();
-        let collides = |host: &HostName| {
+        let collides = |host: HostName| {
             let mut others = tcp.iter().filter_map(|rule| rule.host.exact());
-            others.any(|other| other != *host && own_address(&other) == own_address(host))
+            others.any(|other| other != host && own_address(&other) == own_address(&host))
         };
-        let fault = match rule.mode {
-            _ if rule.methods.as_ref().is_some_and(Vec::is_empty) => {
-                "`methods` is empty; leave it out to allow any"
-            }
-            _ if rule.paths.as_ref().is_some_and(Vec::is_empty) => {
-                "`paths` is empty; leave it out to allow any"
-            }
-            _ if rule.port.get() == DNS_PORT => "port 53 cannot be opened: the gateway answers DNS itself",
-            _ if host.as_ref().is_some_and(|it| [INTERNAL_HOST, "localhost"].contains(&it.as_str())) => {
-                "that name is reserved; `resolve` in the host's config can point another at a local service"
-            }
-            Mode::Passthrough | Mode::Tcp if rule.methods.is_some() || rule.paths.is_some() => {
-                "`methods` and `paths` cannot be seen in this `mode`; leave out one or the other"
-            }
-            Mode::Tcp if host.is_none() => "a `tcp` rule needs an exact host, not a wildcard",
-            Mode::Tcp if host.as_ref().is_some_and(collides) => {
+        let fault = match rule.fault() {
+            Some(fault) => fault,
+            None if rule.mode == Mode::Tcp && rule.host.exact().is_some_and(collides) => {
                 "its host would share an address with another `tcp` rule's; use another name for one"
             }
-            _ => continue,
+            None => continue,
         };
         return invalid(format!("network.allow[{index}]: {fault}"));
     }

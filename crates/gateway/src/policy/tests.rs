@@ -127,7 +127,9 @@ fn a_rule_that_cannot_work_is_refused_by_its_place() {
         json!({"host": "a.test", "methods": []}),
         json!({"host": "localhost"}),
     ] {
-        let network = serde_json::from_value(json!({"allow": [{"host": "b.test"}, rule]})).unwrap();
+        assert!(serde_json::from_value::<Network>(json!({"allow": [rule]})).is_err());
+        let allow = serde_json::from_value(json!([{"host": "b.test"}, rule])).unwrap();
+        let network = Network { allow, ..Network::default() };
         assert!(validate(&network).unwrap_err().detail.starts_with("network.allow[1]: "));
     }
 }
