@@ -79,10 +79,18 @@ pub struct Key {
     pub file: Option<PathBuf>,
 }
 
-/// The user's key for `agent`, or `None` if it needs none. The error is the variable to set. Blocks.
-pub fn key(agent: &AgentId, profile: &Profile) -> Result<Option<Key>, &'static str> {
-    let spec = BUILT_IN.iter().find(|spec| spec.id == agent.as_str());
-    let Some(credentials) = spec.and_then(|spec| spec.credentials.as_ref()) else { return Ok(None) };
+fn of(agent: &AgentId) -> Option<&'static Credentials> {
+    BUILT_IN.iter().find(|spec| spec.id == agent.as_str())?.credentials.as_ref()
+}
+
+/// The variables in which `agent` takes a key. None, if it needs no key that Corral knows of.
+pub fn variables(agent: &AgentId) -> &'static [&'static str] {
+    of(agent).map_or(&[], |credentials| credentials.variables)
+}
+
+/// The user's key for `agent`. The environment wins over a file. Blocks.
+pub fn key(agent: &AgentId, profile: &Profile) -> Option<Key> {
+    let credentials = of(agent)?;
     let set = credentials.variables.iter().filter_map(|name| {
         Some(Key { value: variable(profile, name)?.into(), variable: Some(name), file: None })
     });
@@ -90,5 +98,5 @@ pub fn key(agent: &AgentId, profile: &Profile) -> Result<Option<Key>, &'static s
         let (value, file) = (credentials.read(login, profile)?.into(), credentials.path(login, profile));
         Some(Key { value, variable: login.variable, file })
     });
-    set.chain(saved).next().map(Some).ok_or(credentials.variables[0])
+    set.chain(saved).next()
 }

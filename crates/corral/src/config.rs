@@ -127,8 +127,15 @@ impl Config {
 /// Reads a TOML file as editors save it. A mistake is reported by its line, and the line itself is
 /// not quoted, as it may hold a key.
 pub fn read_toml<T: DeserializeOwned>(path: &Path) -> Result<T> {
-    let text = fs::read(path).and_then(decode).with_context(|| format!("cannot read {}", path.display()))?;
-    toml::from_str(&text).or_else(|error| {
+    parse_toml(path, &read_text(path)?)
+}
+
+pub fn read_text(path: &Path) -> Result<String> {
+    fs::read(path).and_then(decode).with_context(|| format!("cannot read {}", path.display()))
+}
+
+pub fn parse_toml<T: DeserializeOwned>(path: &Path, text: &str) -> Result<T> {
+    toml::from_str(text).or_else(|error| {
         let Some(span) = error.span() else { bail!("{}: {}", path.display(), error.message()) };
         let line = text.bytes().take(span.start).filter(|byte| *byte == b'\n').count() + 1;
         Err(anyhow!("{}, line {line}: {}", path.display(), error.message()))

@@ -8,7 +8,10 @@ use corral_sandbox::{Capabilities, Enforcement, Missing, Runtime};
 use serde::Serialize;
 
 use crate::{
-    config::{Config, Places},
+    client::Connection,
+    config::Config,
+    data_dir::Role,
+    network,
     output::{self, Output},
     service::host::runtime_settings,
 };
@@ -16,9 +19,11 @@ use crate::{
 #[derive(clap::Args)]
 pub struct Args {
     #[command(flatten)]
-    places: Places,
-    #[command(flatten)]
     output: Output,
+    #[command(flatten)]
+    network: network::doctor::Args,
+    #[command(flatten)]
+    connection: Connection,
 }
 
 #[derive(Serialize)]
@@ -64,7 +69,11 @@ impl Check {
 }
 
 pub fn run(args: Args) -> Result<ExitCode> {
-    let config = args.places.load()?;
+    if let Some((sandbox, question)) = args.network.question() {
+        let host = args.connection.open(Role::Host)?;
+        return crate::block_on(network::doctor::run(&sandbox, &question, &host, args.output));
+    }
+    let config = args.connection.places.load()?;
     // Beside the host's own folder: on the same file system, and no matter whether a host is running.
     let data_dir = config.data_dir()?;
     let dir = data_dir.path().join("doctor");

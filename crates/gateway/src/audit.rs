@@ -23,7 +23,7 @@ use tokio_util::task::AbortOnDropHandle;
 /// The journal's scope for audit streams, which are named by the sandbox's id. Being outside a
 /// sandbox's own scope, they are not forked, rolled back or deleted with it.
 pub const AUDIT_SCOPE: &str = "audit";
-/// How long records gather before a sync, unless a reader is waiting.
+/// How long records gather after a sync, unless a reader is waiting.
 const LINGER: Duration = Duration::from_millis(50);
 /// With this much unwritten, nothing more is let out.
 const MAX_BACKLOG: u64 = 16 << 20;
@@ -128,13 +128,13 @@ impl Audit {
 async fn write(journal: Journal, queue: Arc<Queue>, progress: watch::Sender<u64>) {
     loop {
         queue.arrived.notified().await;
-        let _ = timeout(LINGER, queue.hurry.notified()).await;
         let (lines, total) = {
             let mut pending = queue.pending.lock().expect("not poisoned");
             (mem::take(&mut pending.lines), pending.total)
         };
         join_all(lines.into_iter().map(|(sandbox, lines)| commit(&journal, sandbox, lines))).await;
         progress.send_replace(total);
+        let _ = timeout(LINGER, queue.hurry.notified()).await;
     }
 }
 

@@ -30,6 +30,7 @@ use crate::{
     api::{agents::ensure_installed, sessions},
     client::{Client, Connection},
     local_host,
+    network::agent_key::{self, AgentKey},
     output::{self, Output},
     sandbox::{self, Blueprint},
     toolchains,
@@ -44,9 +45,10 @@ pub struct Args {
     /// What the agent is to do. With only --name, shows what is left to apply
     #[arg(required_unless_present_any = ["name", "job"], value_parser = clap::builder::NonEmptyStringValueParser::new())]
     prompt: Option<String>,
-    /// claude, codex, mock, or one in the host's config [default: claude]
-    #[arg(long, env = "CORRAL_AGENT")]
-    agent: Option<AgentId>,
+    /// claude, codex, mock, or one in the host's config [default: claude]. It gets your own key, kept
+    /// outside the sandbox, unless you name a secret
+    #[arg(long, env = "CORRAL_AGENT", value_name = "AGENT[=SECRET]")]
+    agent: Option<AgentKey>,
     /// Keep the sandbox under this name, or go on with the one that has it
     #[arg(long)]
     name: Option<SandboxName>,
@@ -99,7 +101,7 @@ pub async fn run(args: Args) -> Result<ExitCode> {
     let Args { prompt, agent, name, output, settings, connection, .. } = args;
     let data_dir = connection.places.load()?.data_dir()?;
     let folder = Folder::current(data_dir.path(), args.force)?;
-    let request = args.blueprint.into_request()?;
+    let mut request = args.blueprint.into_request()?;
     let host = local_host::open_or_start(&connection).await?;
 
     let existing = match &name {
@@ -112,7 +114,10 @@ pub async fn run(args: Args) -> Result<ExitCode> {
         (None, Some(name)) if prompt.is_none() => {
             bail!("there is no sandbox {name}; give a prompt to start one")
         }
-        (None, name) => create(&host, name, request, !args.no_toolchains).await?,
+        (None, name) => {
+            agent.clone().map_or_else(|| DEFAULT_AGENT.parse(), Ok)?.connect(&host, &mut request).await?;
+            create(&host, name, request, !args.no_toolchains).await?
+        }
     };
     let record = Record::open(data_dir.path(), &sandbox.id, folder.path(), temporary)?;
     let mut run = Run { api: host.sandbox(sandbox.id.as_str()), name: sandbox.name, folder, record, output };
@@ -129,7 +134,7 @@ pub async fn run(args: Args) -> Result<ExitCode> {
         let ready = interruptible(async {
             run.ensure_at_rest().await?;
             run.send(is_new).await?;
-            run.open_session(agent, settings).await
+            run.open_session(agent.map(|it| it.agent), settings).await
         });
         if let Err(error) = ready.await {
             // No agent has worked in it yet.
@@ -182,6 +187,7 @@ async fn reuse(host: &Client, sandbox: Sandbox, request: &CreateSandbox) -> Resu
             sandbox.name
         ));
     }
+    agent_key::renew(host, &sandbox).await?;
     sandbox::enter(host, sandbox.id.as_str()).await?;
     Ok(sandbox)
 }

@@ -28,6 +28,7 @@ use crate::{
     client::{Client, Connection},
     data_dir::Role,
     local_host,
+    network::{agent_key::AgentKey, audit},
     output::{self, Output},
     remote,
 };
@@ -57,6 +58,9 @@ enum Command {
         /// A variable for all its work; a bare NAME passes yours on; may be repeated
         #[arg(short, long, value_name = "NAME[=VALUE]", value_parser = variable)]
         env: Vec<(String, String)>,
+        /// Connect an agent to its model, with that secret or else your own key; may be repeated
+        #[arg(long = "agent", value_name = "AGENT[=SECRET]")]
+        agents: Vec<AgentKey>,
         #[command(flatten)]
         blueprint: Blueprint,
     },
@@ -78,6 +82,9 @@ enum Command {
         /// Replace all its variables with these; may be repeated
         #[arg(short, long, value_name = "NAME[=VALUE]", value_parser = variable)]
         env: Vec<(String, String)>,
+        /// Connect an agent to its model, with that secret or else your own key; may be repeated
+        #[arg(long = "agent", value_name = "AGENT[=SECRET]")]
+        agents: Vec<AgentKey>,
         #[command(flatten)]
         settings: Settings,
     },
@@ -148,6 +155,8 @@ enum Command {
     },
     /// Show what has happened to the sandboxes, and why
     Events(events::Args),
+    /// Show what a sandbox reached on the network, and what it was denied
+    Audit(audit::Args),
 }
 
 pub async fn run(Args { command, output, connection }: Args) -> Result<ExitCode> {
@@ -158,9 +167,12 @@ pub async fn run(Args { command, output, connection }: Args) -> Result<ExitCode>
     let post = |name: &str, action| host.post(&path(name, &[action]));
     let change = async |request: RequestBuilder| show::status(&host.call(request).await?, output);
     match command {
-        Command::Create { name, named, env, blueprint } => {
+        Command::Create { name, named, env, agents, blueprint } => {
             let (name, env) = (name.or(named), env.into_iter().collect());
-            let request = CreateSandbox { name, env, ..blueprint.into_request()? };
+            let mut request = CreateSandbox { name, env, ..blueprint.into_request()? };
+            for agent in agents {
+                agent.connect(host, &mut request).await?;
+            }
             show::status(&create(host, &request).await?, output)
         }
         Command::List { status, label } => {
@@ -168,10 +180,15 @@ pub async fn run(Args { command, output, connection }: Args) -> Result<ExitCode>
             output.print(&host.call(host.get(&["v1", "sandboxes"]).query(&filter)).await?, show::list)
         }
         Command::Get { name } => output.print(&get(host, &name).await?, show::details),
-        Command::Update { name, env, settings } => {
+        Command::Update { name, env, agents, settings } => {
+            let mut connected = CreateSandbox::default();
+            for agent in agents {
+                agent.connect(host, &mut connected).await?;
+            }
             let env = (!env.is_empty()).then(|| env.into_iter().collect());
             let request = host.request(Method::PATCH, &path(&name, &[]));
-            let request = request.json(&UpdateSandbox { env, ..settings.into_request() });
+            let request =
+                request.json(&UpdateSandbox { env, agents: connected.agents, ..settings.into_request()? });
             output.print(&host.call(request).await?, show::details)
         }
         Command::Exec { name, tty, program } => {
@@ -222,6 +239,7 @@ pub async fn run(Args { command, output, connection }: Args) -> Result<ExitCode>
                 )
             })
         }
+        Command::Audit(args) => audit::run(args, host, output).await,
         Command::Events(args) => events::run(args, host, output).await,
     }
 }

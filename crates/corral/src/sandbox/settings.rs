@@ -3,6 +3,8 @@
 use anyhow::{Context, Result};
 use corral_protocol::sandbox::{CreateSandbox, Mount, UpdateSandbox};
 
+use crate::network::grants::Grants;
+
 /// What a new sandbox is made of.
 #[derive(clap::Args)]
 #[command(next_help_heading = "Sandbox")]
@@ -48,13 +50,15 @@ pub struct Settings {
     /// A label to find it by; may be repeated, and replaces all earlier ones
     #[arg(long, value_name = "NAME=VALUE", value_parser = label)]
     label: Vec<(String, String)>,
+    #[command(flatten)]
+    grants: Grants,
 }
 
 impl Blueprint {
     pub fn into_request(self) -> Result<CreateSandbox> {
         let Self { image, snapshot, mount: mounts, settings } = self;
         let mounts = mounts.iter().map(|text| mount(text)).collect::<Result<Vec<_>>>()?;
-        let settings = settings.into_request();
+        let settings = settings.into_request()?;
         Ok(CreateSandbox {
             image,
             snapshot,
@@ -67,14 +71,19 @@ impl Blueprint {
             auto_resume: settings.auto_resume,
             ttl_secs: settings.ttl_secs,
             labels: settings.labels.unwrap_or_default(),
+            network: settings.network,
+            secrets: settings.secrets,
             ..CreateSandbox::default()
         })
     }
 }
 
 impl Settings {
-    pub fn into_request(self) -> UpdateSandbox {
-        UpdateSandbox {
+    pub fn into_request(self) -> Result<UpdateSandbox> {
+        let (network, secrets) = self.grants.into_fields()?;
+        Ok(UpdateSandbox {
+            network,
+            secrets,
             cpus: self.cpus,
             memory_mb: self.memory_mb,
             disk_mb: self.disk_mb,
@@ -84,7 +93,7 @@ impl Settings {
             ttl_secs: self.ttl_secs,
             labels: (!self.label.is_empty()).then(|| self.label.into_iter().collect()),
             ..UpdateSandbox::default()
-        }
+        })
     }
 }
 

@@ -57,6 +57,10 @@ pub fn details(it: &Sandbox) -> String {
         secs => format!("after {} idle", HumanDuration(Duration::from_secs(secs))),
     };
     let labels: Vec<_> = it.labels.iter().map(|(name, value)| format!("{name}={value}")).collect();
+    let mut reach: Vec<_> =
+        it.network.allow.iter().map(|rule| format!("{}:{}", rule.host, rule.port)).collect();
+    reach.extend(it.network.registries.iter().map(|registry| format!("{registry}'s registry")));
+    reach.extend(it.network.public_web.then(|| "the public web".into()));
     let oom_kills = it.usage.map(|usage| usage.oom_kills).filter(|kills| *kills > 0);
     fields([
         ("name", it.name.to_string()),
@@ -74,6 +78,12 @@ pub fn details(it: &Sandbox) -> String {
         ("processes", of(it.usage.map(|usage| usage.processes.to_string()), it.max_processes.to_string())),
         ("labels", labels.join(", ")),
         ("mounts", it.mounts.iter().map(mount).collect::<Vec<_>>().join(", ")),
+        ("network", reach.join(", ")),
+        ("secrets", it.secrets.iter().map(ToString::to_string).collect::<Vec<_>>().join(", ")),
+        (
+            "agents",
+            it.agents.iter().map(|(agent, id)| format!("{agent}={id}")).collect::<Vec<_>>().join(", "),
+        ),
         ("suspends", idle),
         ("wakes", if it.auto_resume { "on any request" } else { "only when resumed" }.into()),
         ("created", when(it.created_at)),

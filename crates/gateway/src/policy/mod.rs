@@ -4,6 +4,7 @@ pub mod path;
 pub mod rate;
 #[cfg(test)]
 mod tests;
+mod validate;
 
 use std::{
     collections::BTreeSet,
@@ -16,15 +17,13 @@ use std::{
 pub use corral_protocol::network::INTERNAL_HOST;
 use corral_protocol::{
     Problem, ProblemKind,
-    network::{HostName, Mode, Network, Rule},
+    network::{HostName, Mode, Rule},
 };
 use rate::Rate;
+pub use validate::validate;
 
 /// What names resolve to in a sandbox. The name comes along in SNI or `Host`.
 pub const SHARED_ADDRESS: Ipv4Addr = Ipv4Addr::new(127, 77, 0, 1);
-const MAX_RULES: usize = 1000;
-/// Each takes a listener.
-const MAX_PORTS: usize = 64;
 
 /// Where a connection or a request is going.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
@@ -229,31 +228,4 @@ fn own_address(host: &HostName) -> Ipv4Addr {
     let hash = ring::digest::digest(&ring::digest::SHA256, host.as_str().as_bytes());
     let hash = hash.as_ref();
     Ipv4Addr::new(127, 128 + hash[0] % 127, hash[1], hash[2])
-}
-
-/// Refuses rules that could not do what they say.
-pub fn validate(network: &Network) -> Result<(), Problem> {
-    let invalid = |detail: String| Err(ProblemKind::InvalidRequest.with(detail));
-    let ports: BTreeSet<_> = network.allow.iter().map(|rule| rule.port).collect();
-    let tcp: Vec<_> = network.allow.iter().filter(|rule| rule.mode == Mode::Tcp).collect();
-    if network.allow.len() > MAX_RULES || ports.len() > MAX_PORTS || tcp.len() > MAX_PORTS {
-        return invalid(format!(
-            "network.allow may have {MAX_RULES} rules, {MAX_PORTS} ports and {MAX_PORTS} `tcp` rules at most"
-        ));
-    }
-    for (index, rule) in network.allow.iter().enumerate() {
-        let collides = |host: HostName| {
-            let mut others = tcp.iter().filter_map(|rule| rule.host.exact());
-            others.any(|other| other != host && own_address(&other) == own_address(&host))
-        };
-        let fault = match rule.fault() {
-            Some(fault) => fault,
-            None if rule.mode == Mode::Tcp && rule.host.exact().is_some_and(collides) => {
-                "its host would share an address with another `tcp` rule's; use another name for one"
-            }
-            None => continue,
-        };
-        return invalid(format!("network.allow[{index}]: {fault}"));
-    }
-    Ok(())
 }

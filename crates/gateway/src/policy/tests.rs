@@ -1,3 +1,4 @@
+use corral_protocol::network::Network;
 use proptest::prelude::*;
 use serde_json::{Value, json};
 

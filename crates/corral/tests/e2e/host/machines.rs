@@ -27,6 +27,10 @@ async fn works_without_memory(host: &Api, cause: &str) -> Sandbox {
     assert!(memory["available"] == false && memory["reason"].to_string().contains(cause), "{memory}");
     assert_eq!(recall(&sandbox, "").await.as_deref(), Some("word"));
 
+    // Only the gateway can say this, and only to a client that trusts it.
+    sandbox.patch(json!({"network": {"allow": [{"host": "a.test", "methods": ["POST"]}]}})).await.expect(200);
+    assert!(sandbox.sh("curl -sS https://a.test/").await.contains("network_denied"));
+
     sandbox.sh("echo after > file").await;
     sandbox.control.post("/rollback", json!({"snapshot": snapshot})).await.expect(200);
     assert_eq!(sandbox.sh("cat file").await, "before");

@@ -102,6 +102,37 @@ async fn codex_finishes_turns_without_its_key() {
 }
 
 #[tokio::test]
+async fn corral_run_takes_the_callers_key_and_opens_only_its_agents_api() {
+    let World { host, upstream } = start(corral_model::router(), "");
+    let run = |args: &[&str], env: &[(&str, &str)]| {
+        let mut command = host.setup.cli(&["run", "--no-toolchains", "--no-apply"]);
+        let output = command.args(args).envs(env.iter().copied()).output().unwrap();
+        String::from_utf8([output.stdout, output.stderr].concat()).unwrap()
+    };
+    assert!(run(&["hello"], &[]).contains("claude has no key: set ANTHROPIC_API_KEY"));
+    let said = run(&["--name", "a", "hello"], &[("ANTHROPIC_API_KEY", real_agents::KEY)]);
+    assert!(said.contains("Echo: hello") && !said.contains(real_agents::KEY), "{said}");
+    let sandbox = host.sandbox(&host.get("/v1/sandboxes/a").await.expect(200));
+    expect(&sandbox, "https://api.openai.com/", 0, "Could not resolve").await;
+    expect(&sandbox, "https://api.anthropic.com/api/oauth/profile", 403, "do not allow").await;
+    assert_nowhere(host.setup.root(), real_agents::KEY);
+
+    // A login's token is taken anew when the conversation goes on, and its refresh token never is.
+    let login = host.setup.home().join(".claude/.credentials.json");
+    fs::create_dir_all(login.parent().unwrap()).unwrap();
+    for (token, is_valid) in [(real_agents::KEY, true), ("made-up-next-token", false)] {
+        let tokens = json!({"claudeAiOauth": {"accessToken": token, "refreshToken": "made-up-refresh"}});
+        fs::write(&login, tokens.to_string()).unwrap();
+        let said = run(if is_valid { &["--name", "b", "hello"] } else { &["--name", "b"] }, &[]);
+        assert_eq!(said.contains("Echo: hello"), is_valid, "{said}");
+    }
+    let sandbox = host.sandbox(&host.get("/v1/sandboxes/b").await.expect(200));
+    curl(&sandbox, "-H \"Authorization: $CLAUDE_CODE_OAUTH_TOKEN\" https://api.anthropic.com/v1/models")
+        .await;
+    assert_eq!(upstream.last().header("authorization"), "made-up-next-token");
+}
+
+#[tokio::test]
 async fn a_session_with_no_way_to_a_model_fails_at_once() {
     let World { host, .. } = start(Router::new(), "");
     let sandbox = host.create_sandbox(json!({"env": {"ANTHROPIC_API_KEY": "made-up"}})).await;

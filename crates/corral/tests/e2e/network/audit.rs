@@ -38,7 +38,9 @@ async fn records_are_whole_hold_no_key_and_outlive_the_host_and_the_sandbox() {
     world.host.stop(Signal::KILL).await;
     world.host.restart();
     world.host.get("/v1/sandboxes/a/audit").await.problem(404, "no sandbox");
-    let kept = world.host.get(&format!("/v1/sandboxes/{}/audit", sandbox.id)).await.expect(200);
-    assert_eq!(kept["records"][6]["sequence"], 7);
+    let printed = world.host.setup.cli(&["sandbox", "audit", &sandbox.id, "--offset", "1"]).output().unwrap();
+    let lines = String::from_utf8(printed.stdout).unwrap();
+    let sequences = lines.lines().map(|line| serde_json::from_str::<Value>(line).unwrap()["sequence"].take());
+    assert_eq!(sequences.collect::<Value>(), json!([2, 3, 4, 5, 6, 7]));
     assert_nowhere(world.host.setup.root(), KEY);
 }

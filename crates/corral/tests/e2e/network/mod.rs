@@ -3,6 +3,7 @@
 mod agents;
 mod audit;
 mod clients;
+mod doctor;
 mod jobs;
 mod live;
 mod outbound;

@@ -232,3 +232,32 @@ async fn a_mistake_in_a_policy_is_named() {
         assert!(said.contains(complaint) && !said.contains("hunter2"), "{config}: {said}");
     }
 }
+
+#[tokio::test]
+async fn flags_and_a_file_make_a_policy_and_a_mistake_is_named_by_its_line() {
+    let World { host, upstream: _upstream } = World::new().await;
+    let file = host.setup.work().join("policy");
+    std::fs::write(&file, "\u{feff}[[allow]]\r\nhost = \"other.test\"\r\nmethods = [\"GET\"]\r\n").unwrap();
+    let flags = "sandbox create a --network policy --allow api.test,api.test:80 --secret key";
+    let sandbox = host.sandbox(&host.cli_json(&flags.split(' ').collect::<Vec<_>>()));
+    echo(&sandbox, "http://api.test/echo").await;
+    echo(&sandbox, &format!("{WITH_KEY} https://api.test/echo")).await;
+    expect_record(&sandbox, json!({"rule": "allow[1]", "secrets": ["key"]}), "").await;
+    expect(&sandbox, "-d x https://other.test/echo", 403, "POST").await;
+    assert_eq!(host.cli_json(&["sandbox", "audit", "a", "--denied"])["host"], "other.test");
+
+    for (policy, complaint) in [
+        ("[[allow]]\nhost = \"a.test\"\nmethod = [\"GET\"]", "line 3: unknown field `method`"),
+        (
+            "[[allow]]\nhost = \"a.test\"\n[[allow]]\nhost = \"*.a.test\"\nmode = \"tcp\"",
+            "line 3: a `tcp` rule",
+        ),
+        ("{\"allow\": [\n{\"host\": \"https://a.test\"}]}", "port or path at line 2"),
+    ] {
+        std::fs::write(&file, policy).unwrap();
+        let output = host.setup.cli(&["sandbox", "update", "a", "--network", "policy"]).output().unwrap();
+        assert!(String::from_utf8_lossy(&output.stderr).contains(complaint), "{output:?}");
+    }
+    host.cli_json(&["sandbox", "update", "a", "--no-network"]);
+    expect(&sandbox, "https://api.test/echo", 0, "Could not resolve").await;
+}

@@ -1,0 +1,122 @@
+//! Connects an agent to its model, with a secret of the host's or with the caller's own key.
+
+use std::str::FromStr;
+
+use anyhow::{Context, Result};
+use corral_agents::credentials::{self, Key};
+use corral_process::Profile;
+use corral_protocol::{
+    id::{AgentId, SecretId, hex},
+    network::HostPattern,
+    sandbox::{CreateSandbox, Sandbox},
+    secret::{PutSecret, SecretList},
+};
+use secrecy::ExposeSecret;
+use sha2::{Digest, Sha256};
+
+use super::secret;
+use crate::{client::Client, output};
+
+/// With this set, Claude Code's key is for that server, and must not go to the agent's maker.
+const BASE_URL: &str = "ANTHROPIC_BASE_URL";
+
+/// `AGENT=SECRET`, or `AGENT` alone.
+#[derive(Clone)]
+pub struct AgentKey {
+    pub agent: AgentId,
+    pub secret: Option<SecretId>,
+}
+
+impl FromStr for AgentKey {
+    type Err = anyhow::Error;
+
+    fn from_str(text: &str) -> Result<Self> {
+        let (agent, secret) = text.split_once('=').map_or((text, None), |(agent, id)| (agent, Some(id)));
+        Ok(Self { agent: agent.parse()?, secret: secret.map(str::parse).transpose()? })
+    }
+}
+
+impl AgentKey {
+    /// Adds the agent to `request`, unless it needs no key. With no secret named, one of the request's
+    /// that sets the agent's variable is used, or else the caller's own key.
+    pub async fn connect(self, host: &Client, request: &mut CreateSandbox) -> Result<()> {
+        let Self { agent, mut secret } = self;
+        let variables = credentials::variables(&agent);
+        if let (None, Some(granted)) = (&secret, &request.secrets) {
+            let SecretList { secrets } = host.call(host.get(&["v1", "secrets"])).await?;
+            let mut fitting = secrets
+                .into_iter()
+                .filter(|it| it.env.as_deref().is_some_and(|env| variables.contains(&env)));
+            secret = fitting.find(|it| granted.contains(&it.id)).map(|it| it.id);
+        }
+        if let (None, [variable, ..]) = (&secret, variables) {
+            let own = OwnKey::find(&agent)?.with_context(|| {
+                format!("{agent} has no key: set {variable}, log in with {agent} itself, or give --agent {agent}=SECRET")
+            })?;
+            secret::put(host, &own.id, &own.secret).await?;
+            output::note(&format!(
+                "The key in {} stays outside the sandbox, as the secret {}.",
+                own.origin, own.id
+            ));
+            request.env.0.extend(own.base_url.map(|url| (BASE_URL.into(), url)));
+            secret = Some(own.id);
+        }
+        if let Some(secret) = secret {
+            request.agents.get_or_insert_default().insert(agent, secret);
+        }
+        Ok(())
+    }
+}
+
+/// Brings up to date those of a sandbox's secrets that came from the caller's logins.
+pub async fn renew(host: &Client, sandbox: &Sandbox) -> Result<()> {
+    for (agent, id) in &sandbox.agents {
+        if let Some(own) = OwnKey::find(agent).ok().flatten().filter(|own| own.id == *id) {
+            secret::put(host, id, &own.secret).await?;
+        }
+    }
+    Ok(())
+}
+
+/// The caller's key, as a secret.
+struct OwnKey {
+    id: SecretId,
+    secret: PutSecret,
+    /// A variable or a file.
+    origin: String,
+    base_url: Option<String>,
+}
+
+impl OwnKey {
+    fn find(agent: &AgentId) -> Result<Option<Self>> {
+        let Some(Key { value, variable, file }) = credentials::key(agent, &Profile::current()) else {
+            return Ok(None);
+        };
+        let base_url =
+            std::env::var(BASE_URL).ok().filter(|url| agent.as_str() == "claude" && !url.is_empty());
+        let hosts = Vec::from_iter(base_url.as_deref().map(https_host).transpose()?);
+        let file = file.map(|file| file.display().to_string());
+        // Two keys never share an id. A login keeps its id as its token changes.
+        let identity = file.as_deref().unwrap_or(value.expose_secret());
+        let hash = Sha256::digest(format!("{identity}\0{}", base_url.as_deref().unwrap_or_default()));
+        Ok(Some(Self {
+            id: format!("{agent}-{}", hex(&hash[..6])).parse()?,
+            origin: file.unwrap_or_else(|| variable.unwrap_or_default().into()),
+            secret: PutSecret {
+                value: Some(value.into()),
+                env: variable.map(String::from),
+                hosts,
+                ..PutSecret::default()
+            },
+            base_url,
+        }))
+    }
+}
+
+fn https_host(url: &str) -> Result<HostPattern> {
+    let url = reqwest::Url::parse(url).ok().filter(|url| url.scheme() == "https");
+    let host = url.as_ref().and_then(|url| url.domain()?.parse().ok());
+    host.with_context(|| {
+        format!("{BASE_URL} must be an https:// URL with a host's name, for a sandbox to use it")
+    })
+}
