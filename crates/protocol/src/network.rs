@@ -5,7 +5,7 @@ mod host;
 use std::{fmt, num::NonZero};
 
 pub use host::{HostName, HostPattern};
-use serde::{Deserialize, Deserializer, Serialize};
+use serde::{Deserialize, Deserializer, Serialize, de};
 use utoipa::ToSchema;
 
 use crate::id::InvalidName;
@@ -54,15 +54,25 @@ pub struct Rule {
 
 /// Checked while they are read, so that a fault is reported with its place in the file.
 fn workable_rules<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Vec<Rule>, D::Error> {
-    #[derive(Deserialize)]
-    #[serde(try_from = "Rule")]
     struct Workable(Rule);
+    struct Reader;
 
-    impl TryFrom<Rule> for Workable {
-        type Error = &'static str;
+    impl<'de> Deserialize<'de> for Workable {
+        fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+            deserializer.deserialize_map(Reader)
+        }
+    }
 
-        fn try_from(rule: Rule) -> Result<Self, Self::Error> {
-            rule.fault().map_or(Ok(Self(rule)), Err)
+    impl<'de> de::Visitor<'de> for Reader {
+        type Value = Workable;
+
+        fn expecting(&self, f: &mut fmt::Formatter) -> fmt::Result {
+            f.write_str("a rule, with at least a `host`")
+        }
+
+        fn visit_map<A: de::MapAccess<'de>>(self, fields: A) -> Result<Workable, A::Error> {
+            let rule = Rule::deserialize(de::value::MapAccessDeserializer::new(fields))?;
+            rule.fault().map_or(Ok(Workable(rule)), |fault| Err(de::Error::custom(fault)))
         }
     }
     Ok(Vec::deserialize(deserializer)?.into_iter().map(|Workable(rule)| rule).collect())
