@@ -13,10 +13,10 @@ use futures_util::future::BoxFuture;
 use http_body_util::combinators::UnsyncBoxBody;
 use hyper::{
     HeaderMap,
-    body::{Body as HttpBody, Frame, Incoming, SizeHint},
+    body::{Body as HttpBody, Frame, SizeHint},
 };
 
-use super::{decode::Decoder, headers};
+use super::{decode::Decoder, headers, received::Received};
 use crate::{error::root_cause, link::Flow, secrets::scrub::Scrubber};
 
 type BoxError = Box<dyn Error + Send + Sync>;
@@ -43,12 +43,12 @@ impl Watch {
 
 /// A request's body. It is passed on unchanged, placeholders and all.
 pub struct Upload {
-    body: Incoming,
+    body: Received,
     watch: Watch,
 }
 
 impl Upload {
-    pub fn new(body: Incoming, flow: Arc<Flow>) -> Self {
+    pub fn new(body: Received, flow: Arc<Flow>) -> Self {
         Self { body, watch: Watch { flow, stopped: None } }
     }
 }

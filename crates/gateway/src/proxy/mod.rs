@@ -3,6 +3,7 @@
 mod body;
 mod decode;
 mod headers;
+mod received;
 mod request;
 mod tap;
 mod tunnel;
@@ -157,7 +158,7 @@ impl Connection {
         self: Arc<Self>,
         request: hyper::Request<hyper::body::Incoming>,
     ) -> Result<hyper::Response<Body>, Infallible> {
-        Ok(Box::pin(request::handle(&self, request))
+        Ok(Box::pin(request::handle(&self, received::Received::wrap(request)))
             .await
             .unwrap_or_else(|problem| request::explain(&problem)))
     }

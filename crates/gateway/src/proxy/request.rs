@@ -6,7 +6,7 @@ use corral_protocol::{Problem, ProblemKind, audit::Decision};
 use http_body_util::{BodyExt, Full};
 use hyper::{
     Method, Request, Response, StatusCode, Uri, Version,
-    body::{Body as _, Incoming},
+    body::Body as _,
     ext::ReasonPhrase,
     header::{self, HeaderValue},
     http::uri::Authority,
@@ -17,6 +17,7 @@ use super::{
     body::Download,
     decode::Decoder,
     headers::{self, METHOD_OVERRIDES, ROUTE_OVERRIDES},
+    received::Received,
     websocket,
 };
 use crate::{
@@ -28,7 +29,7 @@ use crate::{
     upstream::{self, DialError, Peer},
 };
 
-pub async fn handle(connection: &Connection, request: Request<Incoming>) -> Result<Response<Body>, Problem> {
+pub async fn handle(connection: &Connection, request: Request<Received>) -> Result<Response<Body>, Problem> {
     if let Some(failure) = &connection.failure {
         return Err(failure.clone());
     }
@@ -87,7 +88,7 @@ fn authorities<B>(request: &Request<B>) -> impl Iterator<Item = Option<Authority
 }
 
 /// Where the request goes, if the address, the handshake and the request all agree on that.
-fn target(connection: &Connection, request: &Request<Incoming>) -> Result<Target, Problem> {
+fn target(connection: &Connection, request: &Request<Received>) -> Result<Target, Problem> {
     let invalid = |detail| Err(ProblemKind::InvalidRequest.with(detail));
     if request.method() == Method::CONNECT || !request.uri().path().starts_with('/') {
         return invalid("the gateway needs no proxy settings; connect to the host directly");
@@ -114,7 +115,7 @@ fn target(connection: &Connection, request: &Request<Incoming>) -> Result<Target
     Ok(target)
 }
 
-async fn internal(flow: &Arc<Flow>, request: Request<Incoming>) -> Result<Response<Body>, Problem> {
+async fn internal(flow: &Arc<Flow>, request: Request<Received>) -> Result<Response<Body>, Problem> {
     let handler = flow.link.gateway.internal.get();
     let handler = handler.ok_or_else(|| ProblemKind::NotFound.with("this host serves nothing here"))?;
     let mut request = request.map(|body| Upload::new(body, flow.clone()).boxed_unsync());
@@ -126,7 +127,7 @@ async fn internal(flow: &Arc<Flow>, request: Request<Incoming>) -> Result<Respon
 
 async fn forward(
     flow: &Arc<Flow>,
-    mut request: Request<Incoming>,
+    mut request: Request<Received>,
     encrypted: bool,
 ) -> Result<Response<Body>, Problem> {
     // The upstream is offered what the client chose, so it behaves as it would without a gateway.
@@ -175,7 +176,7 @@ async fn forward(
 }
 
 /// Turns the client's request into the upstream's. Gives what must be taken out of the answer.
-async fn prepare(flow: &Flow, request: &mut Request<Incoming>, encrypted: bool) -> Result<Scrubber, Problem> {
+async fn prepare(flow: &Flow, request: &mut Request<Received>, encrypted: bool) -> Result<Scrubber, Problem> {
     let (Target { host, port }, gateway) = (&flow.target, &flow.link.gateway);
     let (scheme, default_port) = if encrypted { ("https", 443) } else { ("http", 80) };
     let authority = if *port == default_port { host.to_string() } else { flow.target.to_string() };

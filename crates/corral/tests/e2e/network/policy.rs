@@ -60,6 +60,9 @@ async fn rules_go_by_host_method_and_path() {
         )
         .await;
     }
+    // The refusal overtakes the body, and must still be what the client reports.
+    let late = "(sleep 0.2; echo late) | curl -sS --http2 -T - https://api.test/echo";
+    assert!(sandbox.sh(late).await.contains("do not allow PUT"));
     let overridden =
         echo(&sandbox, "-d hi -H 'X-HTTP-Method-Override: DELETE' https://api.test/echo/v1/a").await;
     assert!(overridden["headers"]["x-http-method-override"].is_null());
