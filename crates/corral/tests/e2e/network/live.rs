@@ -53,10 +53,10 @@ async fn open_connections_obey_a_tighter_policy_and_a_revoked_secret() {
 async fn a_port_that_the_sandbox_holds_is_named_and_keeps_no_old_grant_alive() {
     let world = World::new().await;
     let sandbox = world.sandbox(json!([{"host": "api.test"}])).await;
-    sandbox.start("python3 -m http.server 80").await;
-    until("the server listens", async || curl(&sandbox, "http://localhost/").await.0 == 200).await;
-    let rules = json!([{"host": "other.test"}, {"host": "other.test", "port": 80}]);
-    sandbox.patch(json!({"network": {"allow": rules}})).await.problem(409, "holds port 80");
+    sandbox.start("python3 -m http.server 8080").await;
+    until("the server listens", async || curl(&sandbox, "http://localhost:8080/").await.0 == 200).await;
+    let rules = json!([{"host": "other.test"}, {"host": "other.test", "port": 8080}]);
+    sandbox.patch(json!({"network": {"allow": rules}})).await.problem(409, "holds port 8080");
     expect(&sandbox, "https://api.test/echo", 0, "Could not resolve").await;
     echo(&sandbox, "https://other.test/echo").await;
 }

@@ -32,9 +32,8 @@ async fn a_sandbox_with_no_network_reaches_nothing_and_the_audit_says_so() {
     expect(&sandbox, &format!("http://{}/echo", world.upstream.plain), 0, "connect").await;
     assert!(world.upstream.seen().is_empty());
     // The gateway takes no port that it does not need.
-    sandbox
-        .sh("python3 -c \"import socket; [socket.create_server(('', port)) for port in (80, 443)]\"")
-        .await;
+    let listen = "python3 -c \"import socket; [socket.create_server(('', port)) for port in (80, 443)]\"";
+    assert_eq!(sandbox.run(Some("root"), listen).await["exitCode"], 0);
 }
 
 #[tokio::test]
