@@ -64,7 +64,7 @@ fn check(name: &str, spec: &Spec, more: &[&str]) {
     if let Some(program) = std::env::var_os("CORRAL_RECORD") {
         std::fs::write(&path, record::record(&program, spec, steps())).unwrap();
     }
-    let mut player = Player::new(spec, "/work".into(), steps());
+    let mut player = Player::new(spec, "/project".into(), steps());
     std::fs::read_to_string(path).unwrap().lines().for_each(|line| player.read(line));
     assert!(player.finished, "the transcript ends early:\n{}", player.log);
     insta::assert_snapshot!(name, number_ids(&player.log));

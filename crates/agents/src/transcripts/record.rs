@@ -40,7 +40,7 @@ pub fn record(program: &OsStr, spec: &Spec, steps: Vec<(&str, React)>) -> String
         transcript += &format!("{}\n", scrub(serde_json::from_str(&line).unwrap()));
     }
     child.wait().unwrap();
-    transcript.replace(setup.root().to_str().unwrap(), "")
+    transcript.replace(setup.work().to_str().unwrap(), "/project").replace(setup.root().to_str().unwrap(), "")
 }
 
 fn scrub(value: Value) -> Value {
