@@ -97,6 +97,7 @@ async fn an_agent_that_is_missing_is_installed_by_the_host_whose_error_is_shown(
     let host = setup.env("PATH", path).start();
     // Whatever this machine has in /usr/local is in the image too, and is not ours to run.
     let sandbox = host.create_sandbox(json!({"env": {"PATH": "/usr/bin:/bin"}})).await;
+    sandbox.sh(&format!("mkdir ~/.codex; echo 'openai_base_url = \"{MODEL}\"' > ~/.codex/config.toml")).await;
     sandbox.post("/v1/sessions/s", json!({"agent": "codex"})).await.problem(502, "the host has no registry");
     sandbox.post("/v1/agents/codex/install", json!({"version": "0.1.0"})).await.problem(403, "install-agent");
 }
