@@ -47,7 +47,8 @@ fn holds_key(text: &str) -> bool {
     let is_token = |rest: &str| {
         rest.bytes().take_while(|byte| byte.is_ascii_alphanumeric() || b"-_".contains(byte)).count() >= 16
     };
-    text.contains("PRIVATE KEY-----")
+    // A quote after the header is code that looks for keys, and not a key.
+    text.split("PRIVATE KEY-----").skip(1).any(|rest| !rest.starts_with(['"', '\'']))
         || TOKEN_PREFIXES.iter().any(|prefix| text.split(prefix).skip(1).any(is_token))
 }
 

@@ -144,8 +144,8 @@ impl Host {
 
     pub(crate) async fn image(&self, source: &ImageSource, reporter: Reporter) -> Result<Image, Problem> {
         let report = move |Progress { step, done, total, .. }| match total {
-            0 => reporter.step(&format!("{step} the image")),
-            _ => reporter.step(&format!("{step} the image: {} of {} MB", done >> 20, total >> 20)),
+            0 => reporter.step(&format!("image: {step}")),
+            _ => reporter.step(&format!("image: {step}, {} of {} MB", done >> 20, total >> 20)),
         };
         self.runtime.image(source, report).await.or_problem()
     }
